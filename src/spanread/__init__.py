@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from spanread.api.train import train
     from spanread.api.tune import tune
     from spanread.data import load, stream
-    from spanread.data.documents import load_documents
+    from spanread.documents.loading import load_documents
     from spanread.reading.reader import Reader
 
 __all__ = [
@@ -44,7 +44,7 @@ _HOMES = {
     "check": "api.check",
     "evaluate": "api.evaluate",
     "load": "data",
-    "load_documents": "data.documents",
+    "load_documents": "documents.loading",
     "pipeline": "api.pipeline",
     "stream": "data",
     "train": "api.train",

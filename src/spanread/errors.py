@@ -1,5 +1,6 @@
 """Errors that the user can mend. Each message says what was found and the way out."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 
 
@@ -24,3 +25,9 @@ def require(extra: str, purpose: str, *modules: str) -> None:
                 f'Install the extra: pip install "spanread[{extra}]" '
                 f'(in a clone: pip install ".[{extra}]").'
             )
+
+
+def named(names: Sequence[str], shown: int = 5) -> str:
+    """A count of ids or files, and the first few."""
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return f"{len(names):,} ({', '.join(map(repr, names[:shown]))}{more})"

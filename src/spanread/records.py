@@ -16,11 +16,19 @@ Span = tuple[int, int]
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """A text with a name: a file's path, or a position in a list of contexts."""
+    """A text with a name: a file's path, or a position in a list of contexts.
+
+    A file also gives its structure: the offset at which each page starts, the spans of its
+    `headings` and of its `running` headers and footers, and the pages, counted from 1, whose text
+    was recognised in a picture.
+    """
 
     text: str
     name: str | int | None = None
     page_starts: tuple[int, ...] = ()
+    headings: tuple[Span, ...] = ()
+    running: tuple[Span, ...] = ()
+    ocr_pages: frozenset[int] = frozenset()
 
     def page_at(self, offset: int) -> int | None:
         """The page, counted from 1, that holds a character; None if there are no pages."""
@@ -33,8 +41,9 @@ class Answer:
 
     `spans` has one item per fragment. It is empty for a chosen option, and for a gold answer that
     is known only by its text. A `generated` answer is in a language model's own words, and its
-    `spans` are the evidence that the model quoted. `surroundings` serve only to show the answer
-    in a notebook, and are never stored or sent.
+    `spans` are the evidence that the model quoted. An `ocr` answer is on a scanned page, so its
+    characters may be misread. `surroundings` serve only to show the answer in a notebook, and are
+    never stored or sent.
     """
 
     text: str
@@ -44,6 +53,7 @@ class Answer:
     document: str | int | None = None
     page: int | None = None
     generated: bool = False
+    ocr: bool = False
     surroundings: Surroundings | None = field(default=None, compare=False, repr=False)
 
     @classmethod
@@ -52,7 +62,10 @@ class Answer:
         spans = list(spans)
         text = " ".join(document.text[start:end] for start, end in spans)
         page, around = document.page_at(spans[0][0]), Surroundings(document.text, spans)
-        return cls(text, spans, score, document=document.name, page=page, surroundings=around)
+        ocr = any(document.page_at(at) in document.ocr_pages for a, b in spans for at in (a, b - 1))
+        return cls(
+            text, spans, score, document=document.name, page=page, ocr=ocr, surroundings=around
+        )
 
     @property
     def details(self) -> list[str]:
@@ -62,6 +75,7 @@ class Answer:
             self.generated and "in the model's own words",
             f"text {name + 1}" if isinstance(name, int) else name,
             self.page and f"page {self.page}",
+            self.ocr and "from OCR",
             self.score is not None and f"score {self.score:.2f}",
         ]
         return [part for part in parts if part]
@@ -75,6 +89,7 @@ class Answer:
             "document": self.document,
             "page": self.page,
             "generated": self.generated or None,
+            "ocr": self.ocr or None,
         }
         return {key: value for key, value in fields.items() if value is not None}
 

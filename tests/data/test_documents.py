@@ -11,8 +11,8 @@ from docx.oxml.ns import nsdecls
 from made_documents import pdf, word
 
 from spanread import DataError, load_documents
-from spanread.data.documents import find_documents, read_stream
 from spanread.data.questions import read_questions
+from spanread.documents.loading import find_documents, read_stream
 
 
 def read(name, content):

@@ -13,8 +13,8 @@ from made_documents import pdf
 from pyarrow import parquet
 
 from spanread import DataError, load
-from spanread.data import decoding, limits
-from spanread.data.documents import read_stream
+from spanread.documents import decoding, limits
+from spanread.documents.loading import read_stream
 
 CAPPED = """
 import resource, sys

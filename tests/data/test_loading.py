@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spanread import Answer, DataError, Example, load, stream
-from spanread.data import decoding, document_keys
+from spanread.data import document_keys
 from spanread.data.jsonl import example_from_dict, example_to_dict
+from spanread.documents import decoding
 from spanread.records import BadRecord
 
 ROW = {"question": "What?", "context": "red cap"}
@@ -225,7 +226,7 @@ def test_what_is_not_data_is_refused():
 
 
 def test_reading_a_document_imports_no_data_format():
-    code = "import sys, spanread.data.documents; print('spanread.data.formats' in sys.modules)"
+    code = "import sys, spanread.documents.loading; print('spanread.data.formats' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 

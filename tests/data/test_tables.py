@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from made_documents import word
 
 from spanread import Answer, DataError, load, stream
-from spanread.data.decoding import decode
 from spanread.data.raw import as_list
+from spanread.documents.decoding import decode
 
 HEADER = ["id", "question", "context", "answer"]
 ENGLISH = ["007", "Where is the café?", ' It is, in fact,\r\nby the “north” "pier"; go.', "north"]

@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from spanread.api.report.target import refuse_replacing
 from spanread.data import Sources, document_keys, load
-from spanread.data.findings import named
 from spanread.data.loading import PathLike
 from spanread.data.memory import collector_paused
 from spanread.data.predictions import PredictionSource, load_predictions
-from spanread.errors import DataError
+from spanread.errors import DataError, named
 from spanread.files import replacing
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from spanread.data import document_keys
-from spanread.data.findings import named
-from spanread.errors import DataError
+from spanread.errors import DataError, named
 from spanread.fitting.folded import FoldedRun
 from spanread.fitting.scores import FEWEST_DOCUMENTS, FOLDS
 from spanread.reading.evidence import Evidence

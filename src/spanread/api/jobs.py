@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spanread.data import nbme, stream
-from spanread.data.documents import find_documents, read_document
 from spanread.data.formats import data_files
 from spanread.data.questions import read_questions
+from spanread.documents.loading import find_documents, read_document
 from spanread.errors import DataError
 from spanread.records import BadRecord, Example
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spanread.data.annotated import Annotated, ask_each_label
-from spanread.data.decoding import read_text
 from spanread.data.nbme import parse_location
 from spanread.data.raw import Record, expand, mismatch
 from spanread.data.repairs import Label
+from spanread.documents.decoding import read_text
 
 _TEXT_BOUND = re.compile(
     r"T\S*\s+(\S+) +(\d{1,12} \d{1,12}(?:; ?\d{1,12} \d{1,12})*)(?:[\t ](.*))?"

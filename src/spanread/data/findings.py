@@ -2,15 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-
-
-def named(names: Sequence[str], shown: int = 5) -> str:
-    """A count of ids or files, and the first few."""
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return f"{len(names):,} ({', '.join(map(repr, names[:shown]))}{more})"
 
 
 class Kind(Enum):

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from spanread.data import brat, c3, cmrc, doccano, label_studio, nbme, papers, reviewed, squad
-from spanread.data.decoding import first_line
-from spanread.data.findings import named
 from spanread.data.jsonfiles import read_json
 from spanread.data.jsonl import ALIASES, FIELDS, lacking
 from spanread.data.raw import FileFault, Record, as_row, blank, column_name, expand, without
 from spanread.data.tables import SUFFIXES, is_binary, read_table
-from spanread.errors import DataError
+from spanread.documents.decoding import first_line
+from spanread.errors import DataError, named
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from spanread.data import limits
-from spanread.data.decoding import read_lines
 from spanread.data.raw import Record, numbered
+from spanread.documents import limits
+from spanread.documents.decoding import read_lines
 from spanread.errors import DataError
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypedDict, Unpack
 
 from spanread.data import formats
 from spanread.data.corrections import COLUMNS, Corrections
-from spanread.data.findings import Finding, Kind, Summary, named
+from spanread.data.findings import Finding, Kind, Summary
 from spanread.data.jsonl import example_from_dict
 from spanread.data.memory import collector_paused
 from spanread.data.raw import (
@@ -25,7 +25,7 @@ from spanread.data.raw import (
     plain,
     show,
 )
-from spanread.errors import DataError
+from spanread.errors import DataError, named
 from spanread.records import BadRecord, Example
 
 logger = logging.getLogger("spanread")

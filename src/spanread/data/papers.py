@@ -45,7 +45,7 @@ def read(records: Iterable[Record]) -> Iterator[Record]:
 
 def from_folder(folder: Path, table: Iterable[Record]) -> Iterator[Record]:
     """One record for each document and question in `table`. An unlisted document is unlabelled."""
-    from spanread.data.documents import find_documents, read_document
+    from spanread.documents.loading import find_documents, read_document
 
     files = find_documents([folder])
     rows = _by_file(folder, files, table)

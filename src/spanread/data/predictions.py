@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from spanread.data import reviewed
-from spanread.data.decoding import first_line
 from spanread.data.jsonfiles import read_json
 from spanread.data.memory import collector_paused
 from spanread.data.nbme import parse_location
@@ -23,6 +22,7 @@ from spanread.data.raw import (
     plain,
 )
 from spanread.data.tables import is_binary, read_rows, read_table
+from spanread.documents.decoding import first_line
 from spanread.errors import DataError
 from spanread.records import Answer, Prediction, Span
 

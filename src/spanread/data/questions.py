@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
-from spanread.data.decoding import read_text
 from spanread.data.tables import is_binary, read_rows
+from spanread.documents.decoding import read_text
 from spanread.errors import DataError
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from spanread.data import limits
+from spanread.documents import limits
 from spanread.errors import DataError
 from spanread.records import Span
 

@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from spanread.data.findings import named
 from spanread.data.outputs.spreadsheets import unescape_cell
 from spanread.data.raw import (
     Record,
@@ -20,7 +19,7 @@ from spanread.data.raw import (
     mismatch,
 )
 from spanread.data.repairs import Label
-from spanread.errors import DataError
+from spanread.errors import DataError, named
 from spanread.records import Span
 from spanread.text.locate import locate
 
@@ -33,7 +32,7 @@ def recognises(value: Any) -> bool:
 
 def read(records: Iterable[Record], folder: Path) -> Iterator[Record]:
     """One record for each document and question, however the rows were sorted."""
-    from spanread.data.documents import read_document
+    from spanread.documents.loading import read_document
 
     pairs: dict[object, Record] = {}
     for where, row in expand(records, lambda where, value: [Record(where, _cells(value))]):

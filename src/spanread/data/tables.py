@@ -7,8 +7,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from spanread.data import limits
-from spanread.data.decoding import open_bytes, read_lines
 from spanread.data.raw import (
     FileFault,
     Line,
@@ -24,6 +22,8 @@ from spanread.data.raw import (
     show,
     without,
 )
+from spanread.documents import limits
+from spanread.documents.decoding import open_bytes, read_lines
 from spanread.errors import DataError, require
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")

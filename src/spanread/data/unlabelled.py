@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spanread.data import brat, documents, formats, nbme
+from spanread.data import brat, formats, nbme
 from spanread.data.jsonl import example_from_dict
 from spanread.data.loading import Sources, load
 from spanread.data.raw import Record, as_name, as_row, as_text, column_name, placed
+from spanread.documents import loading as documents
 from spanread.errors import DataError
 from spanread.records import Document, Example
 

@@ -12,9 +12,9 @@ from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet.cell_range import CellRange
 
-from spanread.data import limits
-from spanread.data.decoding import open_bytes
 from spanread.data.raw import FileFault, Line
+from spanread.documents import limits
+from spanread.documents.decoding import open_bytes
 from spanread.errors import DataError
 
 _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"

@@ -10,8 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanread.data import document_keys
-from spanread.data.findings import named
-from spanread.errors import DataError
+from spanread.errors import DataError, named
 from spanread.fitting.calibration import fit_line
 from spanread.fitting.scores import fit_answers, warn_if_uncalibrated
 from spanread.heads.settings import Settings

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, count
 
-from spanread.data.findings import named
-from spanread.errors import DataError
+from spanread.errors import DataError, named
 from spanread.metrics.accuracy import Accuracy, chosen
 from spanread.metrics.base import Metric, Predicted
 from spanread.records import Answer, Example, Prediction

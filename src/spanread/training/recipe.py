@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
 
-from spanread.data.decoding import read_text
+from spanread.documents.decoding import read_text
 from spanread.errors import DataError
 
 Share = Annotated[float, Field(ge=0, lt=1)]

@@ -77,7 +77,7 @@ def _documents(paths: tuple[str, ...], texts: tuple[str, ...]) -> tuple[list[Doc
     if not paths:
         return documents, 0
 
-    from spanread.data.documents import find_documents, read_document, read_stream
+    from spanread.documents.loading import find_documents, read_document, read_stream
 
     if _STDIN in paths:
         piped = read_stream(sys.stdin.buffer, "Standard input", ".txt").text

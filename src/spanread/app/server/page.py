@@ -13,10 +13,10 @@ from pydantic import Field
 from spanread.app.server import schemas
 from spanread.app.server.answers import Asked
 from spanread.app.server.limits import Limits, Refusal
-from spanread.data.documents import read_stream
 from spanread.data.outputs import answer_table
 from spanread.data.outputs.results import Result
 from spanread.data.outputs.spreadsheets import write_rows
+from spanread.documents.loading import read_stream
 from spanread.records import Document, Example, Prediction
 from spanread.text.highlight import Mark, to_html
 from spanread.text.sentences import sentence_around

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from spanread.data.decoding import read_lines
 from spanread.data.outputs.results import Result
 from spanread.data.outputs.spreadsheets import Row
 from spanread.data.raw import blank
 from spanread.data.tables import is_binary, read_table
+from spanread.documents.decoding import read_lines
 from spanread.errors import DataError
 
 # For documents by questions. This table can be read back as labelled data.

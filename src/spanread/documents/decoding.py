@@ -8,7 +8,7 @@ from io import SEEK_END, BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO
 
-from spanread.data import limits
+from spanread.documents import limits
 from spanread.errors import DataError
 
 _SAMPLE, _BLOCK = 4 * 2**20, 2**20

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from spanread.data import limits
-from spanread.data.decoding import decode, read_bytes
-from spanread.data.extraction import from_docx, from_html, from_pdf
-from spanread.data.findings import named
-from spanread.errors import DataError
+from spanread.documents import limits
+from spanread.documents.decoding import decode, read_bytes
+from spanread.documents.docx import from_docx
+from spanread.documents.html import from_html
+from spanread.documents.pdf import from_pdf
+from spanread.errors import DataError, named
 from spanread.records import Document
 
 logger = logging.getLogger(__name__)
