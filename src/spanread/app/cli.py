@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from spanread.app import commands
+from spanread.app.data_options import ENCODING
 from spanread.app.terminal import tell
 from spanread.errors import SpanreadError
 
@@ -42,6 +43,8 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        if cmd_name != "serve" and ENCODING not in command.params:  # The others read files.
+            command.params.append(ENCODING)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

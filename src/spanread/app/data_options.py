@@ -6,10 +6,27 @@ from typing import Any, TypeVar
 
 import click
 
+from spanread.documents.decoding import using_encoding
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 data_argument = click.argument(
     "data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
+
+
+def _use_encoding(context: click.Context, _option: click.Parameter, name: str | None) -> None:
+    if name is not None:
+        # The root's context is closed even if a later argument is refused.
+        context.find_root().with_resource(using_encoding(name))
+
+
+ENCODING = click.Option(
+    ["--encoding"],
+    metavar="NAME",
+    expose_value=False,
+    callback=_use_encoding,
+    help="The encoding of text files that are not UTF-8, such as cp1252 or gbk. Default: detected.",
 )
 
 

@@ -1,9 +1,10 @@
 """Where bytes become text. Newlines are never translated, and only the file's own BOM goes."""
 
+import codecs
 import logging
-import re
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from io import SEEK_END, BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO
@@ -12,30 +13,39 @@ from spanread.documents import limits
 from spanread.errors import DataError
 
 _SAMPLE, _BLOCK = 4 * 2**20, 2**20
-# Every other byte is a whole character in UTF-8 and in GB18030.
-_WITHIN_CHARACTERS = bytes(range(0x30, 0x100))
 _BOM = "\ufeff"
-_MARKED = ("utf_32_le", "utf_32_be", "utf_16_le", "utf_16_be", "gb18030")
-# What GB18030 usually holds, and Windows-1252 seldom: its accents stand within Latin words.
-_CHINESE = re.compile(
-    rb"""(?<![A-Za-z\xab]) (?!\xab)  # Any run, or one rare character, that is in no word or quote.
-      (?: (?:[\x81-\xfe][@-~\x80-\xfe]){2,} | [\xd8-\xfe][\xa1-\xfe] ) (?![A-Za-z])
-    | (?<![A-Z]) [\xb0-\xd7][\xa1-\xfe] (?![a-z])  # A common character.
-    | [\xa1-\xa3\xa6\xa8][\xa1-\xfe] (?<!\xa1[\xc1\xc9\xda]) | \xa8[CD]  # Signs, but not Spanish.
-    | [\x81-\x84\x94-\x9a][0-9][\x81-\xfe][0-9]""",
-    re.VERBOSE,
-)
-_UNREADABLE = "is not text in UTF-8, UTF-16, GB18030 or Windows-1252. Save it as UTF-8."
+_WAY_OUT = "Name its encoding with --encoding, or save it as UTF-8."
+_named: ContextVar[str | None] = ContextVar("encoding", default=None)
+
+
+@contextmanager
+def using_encoding(encoding: str | None) -> Iterator[None]:
+    """Name the encoding of the text files that this thread reads inside the block.
+
+    Files in UTF-8, or with a byte order mark, are still read as such, so that one run can mix them
+    with older files. None changes nothing.
+    """
+    if encoding is not None:
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise DataError(
+                f"{encoding!r} is not a text encoding. Give one such as cp1252, gbk or shift_jis."
+            ) from None
+    token = _named.set(codecs.lookup(encoding).name if encoding else _named.get())
+    try:
+        yield
+    finally:
+        _named.reset(token)
 
 
 def decode(data: bytes, name: str = "The input") -> str:
     encoding = _encoding(data, name)
     try:
         text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        raise DataError(
-            f"{name} is damaged at byte {error.start:,}. Save it anew as UTF-8."
-        ) from None
+    except UnicodeError as error:
+        place = f" at byte {error.start:,}" if isinstance(error, UnicodeDecodeError) else ""
+        raise DataError(f"{name} is damaged{place}, or is not in {encoding}. {_WAY_OUT}") from None
     return text.removeprefix(_BOM)
 
 
@@ -78,10 +88,7 @@ def read_lines(path: Path, warn: bool = True) -> Generator[str, None, None]:
     surrogate, so that one record is refused and not the file.
     """
     with open_bytes(path) as file:
-        sample = file.read(_SAMPLE)
-        if len(sample) == _SAMPLE and b"\0" not in sample:  # End on a whole character.
-            sample = sample.rstrip(_WITHIN_CHARACTERS) or sample
-        encoding = _encoding(sample, str(path), warn)
+        encoding = _encoding(file.read(_SAMPLE), str(path), warn)
         file.seek(0)
         text = TextIOWrapper(file, encoding, errors="surrogateescape", newline="")
         mark = _BOM
@@ -92,7 +99,7 @@ def read_lines(path: Path, warn: bool = True) -> Generator[str, None, None]:
                 yield line.removeprefix(mark)
                 mark = ""
         except UnicodeError:
-            raise DataError(f"{path} {_UNREADABLE}") from None
+            raise DataError(f"{path} is damaged, or is not in {encoding}. {_WAY_OUT}") from None
 
 
 def _whole_line(start: str, text: TextIOWrapper, path: Path) -> str:
@@ -104,28 +111,38 @@ def _whole_line(start: str, text: TextIOWrapper, path: Path) -> str:
     return "".join(pieces)
 
 
-def _high_bytes(data: bytes) -> int:
-    return len(data) - len(data.decode("ascii", "ignore"))
-
-
 def _encoding(data: bytes, name: str, warn: bool = True) -> str:
-    """Left to choose freely, detectors misread sound UTF-8, and Chinese amid English."""
-    for encoding in _MARKED:
-        if data.startswith(_BOM.encode(encoding)):
-            return encoding
-    high = _high_bytes(data)
-    damaged = len(data) - len(data.decode(errors="ignore").encode())
-    if 3 * damaged <= high and b"\0" not in data[:4]:  # A few bad bytes leave it UTF-8.
-        return "utf_8"
-    from charset_normalizer import from_bytes
+    named = _named.get()
+    wide = b"\0" in data[:4]  # English in UTF-16 is also valid as UTF-8.
+    if data.isascii() and not wide:
+        return named if named and not named.startswith("utf") else "utf-8"
+    if _is_utf8(data, 0 if named else 1 / 3) and not wide:
+        return "utf-8"
+    if named and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF8)):
+        return named
+    import chardet
 
-    candidates = ["gb18030" if 2 * _high_bytes(_CHINESE.sub(b"", data)) < high else "cp1252"]
-    candidates += ["utf_16_le", "utf_16_be"] * (b"\0" in data)
-    match = from_bytes(
-        data, steps=64, threshold=0.6, cp_isolation=candidates, preemptive_behaviour=False
-    ).best()
-    if match is None:
-        raise DataError(f"{name} {_UNREADABLE}")
-    if warn:
-        logging.getLogger("spanread").warning("%s is not UTF-8; read as %s.", name, match.encoding)
-    return match.encoding
+    found = chardet.detect(
+        data,
+        max_bytes=len(data),
+        prefer_superset=True,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+    if found is None:
+        raise DataError(f"{name} is not text in a known encoding. {_WAY_OUT}")
+    if warn and not found.startswith("utf-8"):
+        logging.getLogger("spanread").warning(
+            "%s is not UTF-8; read as %s. If that is wrong, use --encoding.", name, found
+        )
+    return found
+
+
+def _is_utf8(data: bytes, tolerance: float) -> bool:
+    """Whether the bytes outside ASCII are UTF-8, but for a share of them that may be damaged.
+
+    Read in another encoding, a file with one bad byte would be garbled throughout.
+    """
+    text, length = codecs.utf_8_decode(data, "ignore", len(data) != _SAMPLE)
+    damaged = length - len(text.encode())
+    return damaged <= tolerance * (length - len(text.encode("ascii", "ignore")))
