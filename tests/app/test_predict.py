@@ -15,6 +15,7 @@ from spanread.api.jobs import examples_job
 from spanread.api.journal import open_journal
 from spanread.api.predict import predict_to_file
 from spanread.app.cli import cli
+from spanread.data.predictions import load_predictions
 
 OUT, JOURNAL = Path("out.jsonl"), Path(".out.jsonl.partial")
 
@@ -138,9 +139,10 @@ def test_a_mended_failure_survives_another_stop():
 
 def test_an_earlier_output_stays_until_the_new_one_is_whole():
     write_data()
-    OUT.write_text("earlier")
+    run(FirstWord())
+    write_data("uvwxyz")
     interrupt()
-    assert OUT.read_text() == "earlier"
+    assert answers() == "abcdef"
 
 
 def test_a_second_run_on_one_output_is_refused():
@@ -181,11 +183,25 @@ def test_a_correction_made_during_a_run_is_kept_and_so_is_the_work():
         table.write_text("document;question;Correction\na.txt;What?;OK\n")
         return FirstWord()
 
-    with pytest.raises(DataError, match="line 2 holds a correction"):
+    with pytest.raises(DataError, match="could erase"):
         predict_to_file(examples_job([Path("in.jsonl")]), table, review)
     assert table.rename("reviewed.csv").read_text().endswith("OK\n")
     assert run(FirstWord(), table) == ""
     assert len(table.read_text().splitlines()) == 7
+
+
+def test_an_answer_from_a_scan_is_marked_in_a_table_and_read_back():
+    class Scanner(FirstWord):
+        def answer(self, example):
+            return Prediction(example.id, [Answer("a", [(0, 1)], ocr=example.id == "b")])
+
+    write_data("ab")
+    run(Scanner())
+    assert [p.answers[0].ocr for p in load_predictions(OUT)] == [False, True]
+    run(Scanner(), table := Path("out.csv"))
+    assert [row["ocr"] for row in csv.DictReader(table.read_text().splitlines())] == ["", "yes"]
+    run(FirstWord(), table)
+    assert "ocr" not in table.read_text()
 
 
 def test_a_bad_record_is_reported_by_line_and_the_rest_go_on(tiny_model):

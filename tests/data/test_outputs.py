@@ -6,11 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 
-from spanread import Answer, DataError, Prediction
-from spanread.data.outputs.answer_table import (
-    COLUMNS,
-    refuse_losing_corrections,
-)
+from spanread import Answer, Prediction
+from spanread.data.outputs.answer_table import COLUMNS
 from spanread.data.outputs.layouts import choose_layout
 from spanread.data.outputs.spreadsheets import escape_cell, unescape_cell
 from spanread.data.tables import read_rows
@@ -77,16 +74,3 @@ def test_xlsx_keeps_control_characters_and_names_a_cell_that_is_too_long(tmp_pat
     path = write(tmp_path / "t.xlsx", [Prediction("a", [Answer(t, [(0, 1)]) for t in texts])])
     assert [row["answer"] for _, row in read_rows(path, "answer")] == [texts[0], "x" * 32_766 + "…"]
     assert "The answer in row 3 is cut" in caplog.text
-
-
-def test_a_corrected_or_unreadable_workbook_is_protected(tmp_path):
-    path = write(tmp_path / "t.xlsx")
-    refuse_losing_corrections(path)
-    book = load_workbook(path)
-    book.active.cell(4, COLUMNS.index("correction") + 1, "NONE")
-    book.save(path)
-    with pytest.raises(DataError, match="row 4 holds a correction"):
-        refuse_losing_corrections(path)
-    path.write_bytes(path.read_bytes()[:500])
-    with pytest.raises(DataError, match="cannot be checked"):
-        refuse_losing_corrections(path)

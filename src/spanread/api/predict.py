@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 from spanread.api.jobs import Job, Task
 from spanread.api.journal import Journal, open_journal
-from spanread.data.outputs.answer_table import refuse_losing_corrections
 from spanread.data.outputs.layouts import Layout, choose_layout
 from spanread.data.outputs.results import Result
 from spanread.data.outputs.spreadsheets import refuse_too_many_rows
+from spanread.data.outputs.stamps import refuse_erasing, replacing_own
 from spanread.errors import DataError
-from spanread.files import refuse_overwriting, replacing
+from spanread.files import refuse_overwriting
 from spanread.records import Answer, BadRecord, Document, Example, Prediction
 from spanread.text.shown import sentences_shown
 
@@ -39,12 +39,14 @@ class Tally:
     resumed: int = 0
     failed: int = 0
     unlocated: int = 0
+    ocr: bool = False  # Whether any answer is from a scanned page.
     kept: bool = False  # Whether the journal stays, so that a rerun asks only for the failed.
     _shown: int = 0
     _last: str = ""
 
     def count(self, task: Task, result: Result) -> None:
         self.unlocated += result["prediction"].get("unlocated", 0)
+        self.ocr |= any(answer.get("ocr") for answer in result["prediction"].get("answers", ()))
         if (error := result["prediction"].get("error")) is None:
             return
         self.failed += 1
@@ -73,20 +75,15 @@ def predict_to_file(
     nbme = output.suffix.lower() == ".csv" and job.nbme()
     layout = choose_layout(output, documents=job.documents, nbme=nbme, llm=llm)
     refuse_overwriting(output, job.inputs)
+    refuse_erasing(output, "predict")
     tally = Tally(_size(job, layout, output), left_out=layout.keyed)
-    _guard(output)
     with open_journal(output) as journal:
         _answer(job, layout, open_reader(), journal, tally, progress)
-        with replacing(output) as scratch:
+        layout = choose_layout(output, documents=job.documents, nbme=nbme, llm=llm, ocr=tally.ocr)
+        with replacing_own(output, "predict") as scratch:
             layout.write(scratch, journal.results())
-            _guard(output)  # Someone may have reviewed the old table during the run.
         journal.keep = tally.kept = llm and tally.failed > 0
     return tally
-
-
-def _guard(output: Path) -> None:
-    if output.suffix.lower() in (".csv", ".xlsx"):
-        refuse_losing_corrections(output)
 
 
 def _size(job: Job, layout: Layout, output: Path) -> int:

@@ -120,6 +120,7 @@ def _answer(item: Any) -> Answer:
         None if score is None else float(score),
         None if choice is None else as_integer(choice, "choice"),
         generated=item.get("generated") is True,
+        ocr=item.get("ocr") is True,
     )
 
 

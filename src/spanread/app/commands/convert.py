@@ -8,7 +8,7 @@ import click
 
 from spanread.app.data_options import data_argument, data_options, output_option
 from spanread.errors import DataError
-from spanread.files import claimed, refuse_overwriting, replacing
+from spanread.files import claimed, refuse_overwriting
 from spanread.records import BadRecord
 
 
@@ -40,6 +40,7 @@ def command(
     from spanread.data import stream
     from spanread.data.formats import data_files
     from spanread.data.jsonl import example_to_dict
+    from spanread.data.outputs.stamps import replacing_own
 
     if output.suffix.lower() != ".jsonl" or output.is_dir():
         raise DataError(
@@ -53,7 +54,7 @@ def command(
     count = unlabelled = 0
     with (
         claimed(output),
-        replacing(output) as scratch,
+        replacing_own(output, "convert") as scratch,
         scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
     ):
         for item in items:

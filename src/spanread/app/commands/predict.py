@@ -11,7 +11,6 @@ from spanread.app.progress import progress
 from spanread.app.reading_options import Reading, reading_options
 from spanread.app.terminal import tell
 from spanread.errors import DataError
-from spanread.files import refuse_overwriting
 
 if TYPE_CHECKING:
     from spanread.reading.reader import Reader
@@ -47,7 +46,8 @@ def command(
     chooses its layout: .jsonl has everything, .json is SQuAD's id-to-text, and .csv and .xlsx are
     tables for people. For NBME data, .csv is a Kaggle submission.
 
-    If a run is stopped, the same command finishes it.
+    If a run is stopped, the same command finishes it. An existing OUT is replaced only if predict
+    wrote it and it is unchanged.
 
     \b
     Examples:
@@ -72,9 +72,6 @@ def command(
         )
     job = documents_job(data, questions, output) if questions else examples_job(data, columns)
 
-    if not llm and "model" in reading.given and output.exists():
-        _spare_model(Path(reading.given["model"]).expanduser(), output)
-
     def open_reader() -> "Reader":
         if ray is None:
             return reading.open()
@@ -96,15 +93,3 @@ def command(
             f"The rest are written.{again}"
         )
     tell(f"Wrote {tally.total:,} prediction{'s' * (tally.total != 1)} to {output}.")
-
-
-def _spare_model(folder: Path, output: Path) -> None:
-    from spanread.fitting.folded import EXAMPLES_FILE, PREDICTIONS_FILE
-    from spanread.reading.manifest import FOLDS_FILE
-    from spanread.reading.stacker import STACKER_FILE
-    from spanread.runtimes.folder import FOLDED_RUN_FILE, MANIFEST_FILE, RUN_FILE, TUNING_FILE
-    from spanread.runtimes.hub import SMALL_FILES
-
-    own = {*SMALL_FILES, RUN_FILE, TUNING_FILE, MANIFEST_FILE, STACKER_FILE}
-    own |= {FOLDED_RUN_FILE, FOLDS_FILE, EXAMPLES_FILE, PREDICTIONS_FILE}
-    refuse_overwriting(output, (path for path in folder.rglob("*.json*") if path.name in own))

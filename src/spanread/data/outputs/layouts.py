@@ -16,7 +16,9 @@ class Layout:
     table: bool = False  # For people: it shows questions and sentences, and they may edit it.
 
 
-def choose_layout(output: Path, *, documents: bool, nbme: bool, llm: bool = False) -> Layout:
+def choose_layout(
+    output: Path, *, documents: bool, nbme: bool, llm: bool = False, ocr: bool = False
+) -> Layout:
     suffix = output.suffix.lower()
     if output.is_dir() or suffix not in (".jsonl", ".json", ".csv", ".xlsx"):
         raise DataError(
@@ -32,6 +34,7 @@ def choose_layout(output: Path, *, documents: bool, nbme: bool, llm: bool = Fals
     write = spreadsheets.write_csv if suffix == ".csv" else spreadsheets.write_xlsx
     columns: tuple[str, ...] = answer_table.COLUMNS if documents else answer_table.EXAMPLE_COLUMNS
     columns += answer_table.LLM_COLUMNS if llm else ()
+    columns += ("ocr",) if ocr else ()
     return Layout(
         lambda path, results: write(path, columns, answer_table.rows(results)), table=True
     )
