@@ -29,11 +29,15 @@ class Annotated(NamedTuple):
     question: str | None = None
 
 
-def ask_each_label(records: Iterable[Record]) -> Iterator[Record]:
-    """A labelled text without a label is a negative for it."""
+def ask_each_label(records: Iterable[Record], elsewhere: Iterable[str] = ()) -> Iterator[Record]:
+    """A labelled text without a label is a negative for it.
+
+    `elsewhere` names the labels in the project's other files.
+    """
     records = list(records)
     texts = [record.value for record in records if isinstance(record.value, Annotated)]
     given = {name.strip() for text in texts if not text.question for name, _ in text.marks or ()}
+    given |= {name.strip() for name in elsewhere}
     names = sorted({_same(name): name for name in sorted(given)}.values())
     if not names and texts and not any(text.question for text in texts):
         raise FileFault(

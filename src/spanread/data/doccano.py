@@ -1,6 +1,8 @@
-"""doccano's JSONL exports of sequence-labelling projects."""
+"""doccano's JSONL exports of sequence-labelling projects, with a file for each annotator."""
 
-from collections.abc import Iterable, Iterator
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from spanread.data.annotated import Annotated, ask_each_label
@@ -16,6 +18,8 @@ from spanread.data.raw import (
 )
 from spanread.data.repairs import Label
 
+logger = logging.getLogger(__name__)
+
 # The names changed between releases, and with the project's type.
 _TEXTS = ("text", "data")
 _MARKS = ("entities", "label", "labels", "annotations")
@@ -29,8 +33,62 @@ def recognises(value: Any) -> bool:
     )
 
 
-def read(records: Iterable[Record]) -> Iterator[Record]:
-    return ask_each_label(expand(records, _document))
+def read(records: Iterable[Record], empty_negatives: bool, path: Path | None) -> Iterator[Record]:
+    return read_project({path: records}, empty_negatives)[path]
+
+
+def read_project(
+    files: Mapping[Path | None, Iterable[Record]], empty_negatives: bool, merge: bool = True
+) -> dict[Path | None, Iterator[Record]]:
+    """The records of each file of one export. A text that is in several is given by the first.
+
+    doccano writes an empty list both for a text with nothing to mark and for one that the
+    annotator never opened, so such a text is unlabelled unless `empty_negatives` is set. Without
+    `merge`, a text that is labelled in several files stays in each.
+    """
+    kept: dict[Path | None, list[Record]] = {path: [] for path in files}
+    first: dict[tuple[str, str], tuple[Path | None, int]] = {}
+    twice = 0
+    for path, records in files.items():
+        for where, text in expand(records, _document):
+            if isinstance(text, Annotated):
+                if path and path.stem == "unknown" and not text.marks:  # Nobody has seen these.
+                    text = text._replace(marks=None)
+                key = str(text.meta.get("id")), text.text
+                home, at = first.setdefault(key, (path, len(kept[path])))
+                if home != path:
+                    other = kept[home][at]
+                    both = bool(other.value.marks and text.marks)
+                    if merge or not both:
+                        twice += both and other.value.marks != text.marks
+                        kept[home][at] = _merged(other, Record(where, text))
+                        continue
+            kept[path].append(Record(where, text))
+    if twice:
+        logger.warning(
+            "Texts that annotators labelled differently, with all spans kept: %d.", twice
+        )
+    names, empty = set(), 0
+    for records in kept.values():
+        for at, (where, text) in enumerate(records):
+            if isinstance(text, Annotated):
+                names |= {name for name, _ in text.marks or ()}
+                if text.marks == [] and not empty_negatives:
+                    records[at], empty = Record(where, text._replace(marks=None)), empty + 1
+    if empty:
+        logger.warning(
+            "Texts with no label at all, left unlabelled: %d. If they were reviewed and have "
+            "nothing to mark, make them negatives with `convert --empty-negatives`.",
+            empty,
+        )
+    return {path: ask_each_label(records, names) for path, records in kept.items()}
+
+
+def _merged(one: Record, other: Record) -> Record:
+    if not one.value.marks:
+        return one if other.value.marks is None else other
+    new = [mark for mark in other.value.marks or () if mark not in one.value.marks]
+    return Record(one.where, one.value._replace(marks=one.value.marks + new))
 
 
 def _document(where: str, value: Any) -> Iterator[Record]:

@@ -20,6 +20,7 @@ class Kind(Enum):
     NOT_FOUND = "answer* not found in the context (text kept, no span)"
     AMBIGUOUS = "ambiguous answer*, matching several places (text kept, no span)"
     WHITE_SPACE = "answer* with a span edged with white space (kept as labelled)"
+    CUT_WORD = "answer* with a span that cuts a word (kept as labelled)"
     DUPLICATE_ID = "duplicate id*"
     SHARED = "document* shared between files"
     UNREADABLE = "record* that cannot be read"

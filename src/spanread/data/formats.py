@@ -8,10 +8,34 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from spanread.data import brat, c3, cmrc, doccano, label_studio, nbme, papers, reviewed, squad
-from spanread.data.jsonfiles import read_json
+from spanread.data import (
+    brat,
+    c3,
+    cmrc,
+    doccano,
+    haystack,
+    label_studio,
+    mrqa,
+    multispanqa,
+    nbme,
+    papers,
+    quac,
+    reviewed,
+    squad,
+)
+from spanread.data.jsonfiles import is_gzipped_json, read_json
 from spanread.data.jsonl import ALIASES, FIELDS, lacking
-from spanread.data.raw import FileFault, Record, as_row, blank, column_name, expand, without
+from spanread.data.raw import (
+    FileFault,
+    Record,
+    as_row,
+    blank,
+    column_name,
+    deferred,
+    expand,
+    literal,
+    without,
+)
 from spanread.data.tables import SUFFIXES, is_binary, read_table
 from spanread.documents.decoding import first_line
 from spanread.errors import DataError, named
@@ -19,10 +43,11 @@ from spanread.errors import DataError, named
 logger = logging.getLogger(__name__)
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_DATA_SUFFIXES = (*_JSON_SUFFIXES, *(f"{suffix}.gz" for suffix in _JSON_SUFFIXES), *SUFFIXES)
 _JSON_START = re.compile(r'\s*(\{\s*("|\}|$)|\[\s*([\[\]{]|$))')
 _COLUMNS = (
     *("question", "context", "answers", *FIELDS, *ALIASES, *nbme.COLUMNS, *papers.COLUMNS),
-    *("document", "correction", "file", "passage", "text"),
+    *("document", "correction", "file", "passage", "text", "annotation_id"),
 )
 _LOOK_AHEAD = 20
 
@@ -35,6 +60,7 @@ class Options:
     unlabelled: bool
     columns: Mapping[str, str]
     labels: Path | None
+    empty_negatives: bool
 
     def __post_init__(self) -> None:
         if unknown := [field for field in self.columns if field not in _COLUMNS]:
@@ -49,7 +75,7 @@ def data_files(path: Path, warn: bool = False) -> list[Path]:
     if not path.is_dir() or nbme.is_folder(path) or brat.recognises(path):
         return [path]
     inside = [file for file in sorted(path.iterdir()) if not file.name.startswith((".", "~$"))]
-    files = [file for file in inside if file.suffix.lower() in (*_JSON_SUFFIXES, *SUFFIXES)]
+    files = [file for file in inside if file.name.lower().endswith(_DATA_SUFFIXES)]
     advice = "For documents, use `predict --questions FILE` or `convert --labels TABLE`."
     if not files:
         raise DataError(f"{path} has no data files in it. {advice}")
@@ -58,7 +84,37 @@ def data_files(path: Path, warn: bool = False) -> list[Path]:
     return files
 
 
-def from_path(path: Path, options: Options) -> Iterator[Record]:
+def from_paths(
+    paths: list[Path], options: Options, folders: list[Path]
+) -> Iterator[Iterator[Record]]:
+    """The records of each path. doccano's files that lie side by side are one export.
+
+    Spans for one text are merged only within `folders`. Files that are named one by one may be
+    training and dev data, in which `check` must still find a shared text.
+    """
+    exports: dict[Path, list[Path]] = {}
+    if len(paths) > 1 and not (options.labels or options.columns):
+        for path in filter(_is_doccano, paths):
+            exports.setdefault(path.parent, []).append(path)
+    ready: dict[Path | None, Iterator[Record]] = {}
+    for path in paths:
+        if path not in ready and path in (files := exports.get(path.parent, [])):
+            ready |= doccano.read_project(
+                {file: read_json(file) for file in files},
+                options.empty_negatives,
+                merge=path.parent in folders,
+            )
+        yield ready.pop(path) if path in ready else _from_path(path, options)
+
+
+def _is_doccano(path: Path) -> bool:
+    if path.suffix.lower() != ".jsonl" or not path.is_file() or is_binary(path):
+        return False
+    value = deferred(literal, first_line(path), "a line")
+    return doccano.recognises(value) and not (_is_flat(value) or label_studio.recognises(value))
+
+
+def _from_path(path: Path, options: Options) -> Iterator[Record]:
     if options.labels:
         known = (*papers.FILE_COLUMNS, *papers.PASSAGE_COLUMNS)
         return papers.from_folder(path, read_file(options.labels, known, options.columns))
@@ -83,7 +139,7 @@ def read_file(path: Path, known: Iterable[str], columns: Mapping[str, str]) -> I
 
 def _is_json(path: Path) -> bool:
     if is_binary(path):
-        return False
+        return is_gzipped_json(path)
     if path.suffix.lower() in _JSON_SUFFIXES:
         return True
     return bool(_JSON_START.match(first_line(path)))
@@ -93,15 +149,19 @@ def _convert(records: Iterator[Record], path: Path | None, options: Options) -> 
     """The first record that has a known shape decides for the file."""
     folder = path and path.parent
     readers: dict[Any, Any] = {
-        _is_flat: iter,
+        multispanqa.recognises: multispanqa.read,
+        haystack.recognises: haystack.read,
+        _is_flat: label_studio.read_questions,
+        mrqa.recognises: mrqa.read,
         cmrc.recognises: cmrc.read,
+        quac.recognises: quac.read,
         squad.recognises: squad.read,
         c3.recognises: c3.read,
         papers.recognises: papers.read,
         nbme.recognises: lambda records: nbme.read(records, folder, options.unlabelled),
         reviewed.recognises: lambda records: reviewed.read(records, folder or Path()),
         label_studio.recognises: label_studio.read,
-        doccano.recognises: doccano.read,
+        doccano.recognises: lambda records: doccano.read(records, options.empty_negatives, path),
     }
     head = []
     for record in records:

@@ -1,15 +1,18 @@
 """JSON Lines, read lazily, and JSON documents, as records."""
 
+import gzip
 import json
 import re
+import zlib
 from collections.abc import Iterator
+from io import StringIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from spanread.data.raw import Record, numbered
+from spanread.data.raw import FileFault, Record, numbered
 from spanread.documents import limits
-from spanread.documents.decoding import read_lines
+from spanread.documents.decoding import open_bytes, read_lines
 from spanread.errors import DataError
 
 
@@ -33,7 +36,7 @@ _SPACE = re.compile(r"\s*")
 
 def read_json(path: Path) -> Iterator[Record]:
     """One record for each line, or for each item of a top-level list."""
-    lines = ((n, line) for n, line in enumerate(read_lines(path), 1) if line.strip())
+    lines = ((n, line) for n, line in enumerate(_lines(path), 1) if line.strip())
     head = list(islice(lines, 3))
     if len(head) > 1 and _one_per_line([line for _, line in head]):
         for n, line in chain(head, lines):
@@ -44,6 +47,32 @@ def read_json(path: Path) -> Iterator[Record]:
             yield Record(f"{path}, line {n}", value)
     elif head:
         yield from _document(path, head[0] if len(head) == 1 else None)
+
+
+def is_gzipped_json(path: Path) -> bool:
+    with open_bytes(path) as file:
+        return file.read(2) == b"\x1f\x8b" and ".json" in path.name.lower().replace(".nd", ".")
+
+
+def _lines(path: Path) -> Iterator[str]:
+    if not is_gzipped_json(path):
+        yield from read_lines(path)
+        return
+    try:
+        with gzip.open(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+            while line := file.readline(limits.RECORD.most + 1):
+                limits.RECORD.check(len(line), f"A line of {path}")
+                yield line
+    except (OSError, EOFError, zlib.error) as error:
+        raise FileFault(f"{path} cannot be unpacked ({error}). Get the file again.") from None
+
+
+def _whole(path: Path) -> str:
+    text = StringIO(newline="")
+    for line in _lines(path):
+        text.write(line)
+        limits.JSON_FILE.check(text.tell(), f"{path}, as one JSON document,")
+    return text.getvalue()
 
 
 def _one_per_line(head: list[str]) -> bool:
@@ -65,7 +94,7 @@ def _one_per_line(head: list[str]) -> bool:
 
 def _document(path: Path, only_line: tuple[int, str] | None) -> Iterator[Record]:
     limits.JSON_FILE.check(path.stat().st_size, f"{path}, as one JSON document,")
-    line, text = only_line or (1, "".join(read_lines(path)))
+    line, text = only_line or (1, _whole(path))
     values: list[Any] = []
     at = 0
     try:

@@ -1,22 +1,36 @@
-"""Label Studio's JSON and JSON-MIN exports of text projects."""
+"""Label Studio's JSON, JSON-MIN and CSV exports of text and HTML projects."""
 
+import re
 from collections.abc import Iterable, Iterator
+from io import BytesIO
 from typing import Any
 
 from spanread.data.annotated import Annotated, ask_each_label
 from spanread.data.raw import (
     Record,
     Row,
+    as_integer,
     as_list,
     as_name,
     as_row,
     as_span,
     as_text,
+    blank,
     expand,
+    literal,
+    show,
     without,
 )
 from spanread.data.repairs import Label
 from spanread.errors import DataError
+from spanread.text.locate import loose_matches
+
+# A region lists its labels under the name of the tag that made it.
+_LABELS = ("labels", "hypertextlabels", "htmllabels")
+# What JSON-MIN and CSV put beside a task's own data.
+_BOOKKEEPING = ("id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time")
+_REGIONS_CELL = re.compile(r'\s*\[\s*\{(?=.*"start"\s*:).*labels"\s*:', re.DOTALL)
+_LOCATION = re.compile(r"/data/(?:upload|local-files)/.*|(?:https?|s3|gs|azure-blob)://\S+")
 
 
 def recognises(value: Any) -> bool:
@@ -28,56 +42,138 @@ def recognises(value: Any) -> bool:
 
 
 def read(records: Iterable[Record]) -> Iterator[Record]:
-    return ask_each_label(expand(records, _task))
+    tasks = list(expand(records, _task))
+    marked = (region for _, task in tasks if isinstance(task, dict) for region in task["regions"])
+    is_html = any(map(_in_html, marked))
+    return ask_each_label(expand(tasks, lambda where, task: [Record(where, _text(task, is_html))]))
+
+
+def read_questions(records: Iterable[Record]) -> Iterator[Record]:
+    """Rows with a question and a context. Those that are annotated tasks get their answers."""
+    for record in records:
+        row = record.value
+        if isinstance(row, dict) and "answers" not in row and _is_annotated(row):
+            yield from (_with_id(found, row.get("id")) for found in read([record]))
+        else:
+            yield record
+
+
+def _is_annotated(row: Row) -> bool:
+    if any(map(_is_regions, row.values())):
+        return "answer" not in row or "annotation_id" in row
+    answered = any(not blank(row.get(key)) for key in ("answer", "answer_text", "label"))
+    return "annotator" in row and not blank(row.get("annotation_id")) and not answered
+
+
+def _with_id(record: Record, id: Any) -> Record:
+    if isinstance(record.value, dict):
+        return Record(record.where, record.value | {"id": id})
+    return record
 
 
 def _task(where: str, value: Any) -> Iterator[Record]:
     """Annotators' versions stay apart, unless one is marked as the ground truth."""
     task = as_row(value)
-    if "data" not in task:  # JSON-MIN has the data and one annotation's regions side by side.
+    if not isinstance(task.get("data"), dict):  # The data and one annotation, side by side.
         data = {key: item for key, item in task.items() if not _is_regions(item)}
-        regions = [{"value": r} for item in task.values() if _is_regions(item) for r in item]
-        done = [{"result": regions}] if regions or "annotation_id" in task else []
+        cells = (item for key, item in task.items() if key not in data)
+        regions = [{"value": region} for cell in cells for region in _regions(cell)]
+        done = [{"result": regions}] if regions or not blank(task.get("annotation_id")) else []
     else:
-        data = {"task": task.get("id")} | as_row(task["data"], "data")
+        data = {"task": task.get("id")} | task["data"]
         given = as_list(task.get("annotations") or task.get("completions") or [], "annotations")
         done = [a for a in given if not as_row(a, "each annotation").get("was_cancelled")]
         done = [a for a in done if a.get("ground_truth")] or done
-    question = as_name(data.get("question"), "question")
     for annotation in done or [{}]:
         results = [
             as_row(r, "each result") for r in as_list(annotation.get("result", []), "result")
         ]
         spans = [result for result in results if _is_regions([result.get("value")])]
         field = _text_field(data, spans)
-        text = as_text(data[field], field)
-        marks = [mark for result in spans for mark in _marks(result["value"], text)]
         meta = without(data, field, "question")
         if len(done) > 1:
             meta["annotator"] = annotation.get("completed_by")
-        others = len(results) - len(spans)
-        yield Record(where, Annotated(text, marks if done else None, meta, others, question))
+        question = as_name(data.get("question"), "question")
+        text = as_text(data[field], field)
+        bare = Annotated(text, [] if done else None, meta, len(results) - len(spans), question)
+        yield Record(where, {"bare": bare, "regions": [result["value"] for result in spans]})
 
 
 def _is_regions(value: Any) -> bool:
+    if isinstance(value, str):
+        return bool(_REGIONS_CELL.match(value))
     first = value[0] if isinstance(value, list) and value else None
-    return isinstance(first, dict) and "labels" in first and "start" in first
+    return isinstance(first, dict) and "start" in first and not first.keys().isdisjoint(_LABELS)
+
+
+def _regions(cell: Any) -> list[Any]:
+    return as_list(literal(cell, "the regions") if isinstance(cell, str) else cell, "the regions")
+
+
+def _in_html(region: Row) -> bool:
+    """A region of HTML starts at an XPath, and not at an offset."""
+    return isinstance(region.get("start"), str) and "startOffset" in region
 
 
 def _text_field(data: Row, results: list[Row]) -> str:
     named = [str(r.get(key)).lstrip("$") for r in results for key in ("source", "to_name")]
-    texts = [key for key, item in without(data, "question").items() if isinstance(item, str)]
-    for field in [*named, "text", "context", *(texts if len(texts) == 1 else [])]:
+    own = without(data, "question", *_BOOKKEEPING)
+    texts = [key for key, item in own.items() if isinstance(item, str) and not blank(item)]
+    for field in [*named, "text", "context", "html", *(texts if len(texts) == 1 else [])]:
         if field in data:
             return field
     raise DataError(f"none of its fields ({', '.join(data)}) is named text. Rename the right one.")
 
 
-def _marks(value: Any, context: str) -> Iterator[tuple[str, Label]]:
-    region = as_row(value, "each region")
-    text = None if region.get("text") is None else as_text(region["text"], "a region's text")
-    if text and text not in context:  # The editor spells a line break as backslash and n.
-        text = text.replace("\\n", "\n")
-    label = Label(text, [as_span([region.get("start"), region.get("end")])])
-    for name in as_list(region.get("labels"), "labels"):
-        yield as_text(name, "a label's name"), label
+def _text(task: Row, is_html: bool) -> Annotated:
+    bare, regions = task["bare"], task["regions"]
+    quoted = [region["text"] for region in regions if isinstance(region.get("text"), str)]
+    if _LOCATION.fullmatch(bare.text.strip()) and not any(text in bare.text for text in quoted):
+        raise DataError(
+            f"its text is {show(bare.text)}, which is the path or URL of a file: Label Studio "
+            "does not export what the file holds. Put that in the task's data in place of the path."
+        )
+    context = _visible(bare.text) if is_html else bare.text
+    marks: list[tuple[str, Label]] = []
+    for region in regions:
+        text = None if region.get("text") is None else as_text(region["text"], "a region's text")
+        if text and text not in context:  # The editor spells a line break as backslash and n.
+            text = text.replace("\\n", "\n")
+        if _in_html(region):
+            label = _html_label(region, text, bare.text, context)
+        else:
+            label = Label(text, [as_span([region.get("start"), region.get("end")])])
+        names = next(region[key] for key in _LABELS if key in region)
+        marks += [(as_text(name, "a label's name"), label) for name in as_list(names, "labels")]
+    return Annotated(context, None if bare.marks is None else marks, *bare[2:])
+
+
+def _visible(html: str) -> str:
+    from spanread.documents.loading import read_stream
+
+    return read_stream(BytesIO(html.encode("utf-8-sig")), "its HTML", ".html").text
+
+
+def _html_label(region: Row, text: str | None, html: str, context: str) -> Label:
+    """The region's words in the page's text. Its offsets only choose between several places.
+
+    They count in the page's text nodes, whose white space differs from that of `context`.
+    """
+    from selectolax.lexbor import LexborHTMLParser
+
+    if not text:
+        raise DataError(
+            "a region of its HTML has no text to find it by. "
+            'Set saveTextResult="yes" on the HyperText tag, and save the annotation again.'
+        )
+    places = loose_matches(context, text)
+    if len(places) > 1 and isinstance(offsets := region.get("globalOffsets"), dict):
+        start = as_integer(offsets.get("start"), "globalOffsets.start")
+        body = LexborHTMLParser(html).body
+        nodes = body.text() if body else ""
+        # Paragraphs may touch in the nodes, so the places are compared by the letters before them.
+        before = len("".join(nodes[:start].split()))
+        places = [min(places, key=lambda at: abs(len("".join(context[: at[0]].split())) - before))]
+    if len(places) == 1:
+        return Label(context[slice(*places[0])], places)
+    return Label(text, [], retyped=True)

@@ -25,6 +25,7 @@ from spanread.data.raw import (
     plain,
     show,
 )
+from spanread.documents.decoding import using_encoding
 from spanread.errors import DataError, named
 from spanread.records import BadRecord, Example
 
@@ -42,6 +43,8 @@ class LoadOptions(TypedDict, total=False):
     columns: where fields are, as in {"context": "passage"} or {"choices": "A,B,C,D"}.
     corrections: a file of ids and the labels that replace theirs.
     labels: a table of file names and passages. The sources are then folders of documents.
+    empty_negatives: a text that a doccano export gives no label at all is a negative for each.
+    encoding: that of the text files which are not UTF-8. By default it is detected.
     """
 
     for_prediction: bool
@@ -49,6 +52,8 @@ class LoadOptions(TypedDict, total=False):
     columns: Mapping[str, str] | None
     corrections: PathLike | None
     labels: PathLike | None
+    empty_negatives: bool
+    encoding: str | None
 
 
 class Loaded(NamedTuple):
@@ -84,12 +89,28 @@ def scan(
     """Like `stream`, but says where each item was, and tells `report` of each finding."""
     if unknown := options.keys() - LoadOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    items, encoding = _scan(sources, report, options), options.get("encoding")
+    if encoding is None:
+        yield from items
+        return
+    while True:
+        with using_encoding(encoding):  # It must not hold for what the caller reads meanwhile.
+            loaded = next(items, None)
+        if loaded is None:
+            return
+        yield loaded
+
+
+def _scan(
+    sources: Sources, report: Callable[[Finding], None], options: LoadOptions
+) -> Iterator[Loaded]:
     labels, path = options.get("labels"), options.get("corrections")
     chosen = formats.Options(
         for_prediction=options.get("for_prediction", False),
         unlabelled=options.get("unlabelled", False),
         columns=options.get("columns") or {},
         labels=Path(labels) if labels else None,
+        empty_negatives=options.get("empty_negatives", False),
     )
     corrections = Corrections()
     if path and not chosen.for_prediction:
@@ -133,6 +154,7 @@ def _open(sources: Any, options: formats.Options) -> Iterator[tuple[str, str, It
             if not (path.is_file() or path.is_dir()):  # A pipe cannot be read twice.
                 problem = "is a pipe or a device" if path.exists() else "does not exist"
                 raise DataError(f"{path} {problem}. Give a file or a folder.")
+        folders = [path for path in paths if path.is_dir()]
         if not options.labels:
             if sum(path.suffix == ".ann" for path in paths) > 1:
                 logger.warning(
@@ -140,8 +162,9 @@ def _open(sources: Any, options: formats.Options) -> Iterator[tuple[str, str, It
                     "make a document without a label a negative for it."
                 )
             paths = [file for path in paths for file in formats.data_files(path, warn=True)]
-        for path, name in zip(paths, _distinct_names(paths), strict=True):
-            yield str(path), f"{name}-", formats.from_path(path, options)
+        names, each = _distinct_names(paths), formats.from_paths(paths, options, folders)
+        for path, name, records in zip(paths, names, each, strict=True):
+            yield str(path), f"{name}-", records
     else:
         rows = (Record(f"row {n}", _in_memory(item)) for n, item in enumerate(items))
         records = (record for record in rows if not blank_row(record.value))

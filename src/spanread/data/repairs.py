@@ -53,6 +53,9 @@ def settle(context: str, labels: list[Label], multi: bool, note: Note) -> list[A
         answer = Answer(_quote(context, spans) if spans else text or "", spans)
         if _edged(context, spans):
             note(Kind.WHITE_SPACE, f"{show(answer.text)} at {_written(spans)}")
+        if any(_cuts_word(context, at) for span in spans for at in span):
+            around = context[max(0, spans[0][0] - 15) : spans[-1][1] + 15]
+            note(Kind.CUT_WORD, f"{show(answer.text)} at {_written(spans)}, in {show(around)}")
         answers.append(answer)
     return answers
 
@@ -187,6 +190,16 @@ def _in_range(context: str, spans: list[Span]) -> bool:
 
 def _edged(context: str, spans: list[Span]) -> bool:
     return any(context[start].isspace() or context[end - 1].isspace() for start, end in spans)
+
+
+def _cuts_word(context: str, at: int) -> bool:
+    """A number may be labelled apart from the letters that it touches, as in 17yo or 5kg."""
+    pair = context[max(0, at - 1) : at + 1]
+    return (
+        pair.isalnum()
+        and pair[0].isdigit() == pair[-1].isdigit()
+        and not on_word_edges(context, at, at)
+    )
 
 
 def _beyond(context: str) -> str:

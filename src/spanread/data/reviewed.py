@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from spanread.data.anchoring import find_again
 from spanread.data.outputs.spreadsheets import unescape_cell
 from spanread.data.raw import (
     Record,
@@ -14,11 +15,11 @@ from spanread.data.raw import (
     as_span,
     as_text,
     blank,
-    deferred,
     expand,
     mismatch,
 )
 from spanread.data.repairs import Label
+from spanread.data.verdicts import Verdict, only_rejected, read_correction
 from spanread.errors import DataError, named
 from spanread.records import Span
 from spanread.text.locate import locate
@@ -40,7 +41,7 @@ def read(records: Iterable[Record], folder: Path) -> Iterator[Record]:
             pairs[where] = Record(where, row)
         else:
             key = row["document"].strip(), row["question"].strip()
-            pairs.setdefault(key, Record(where, []))[1].append(row)
+            pairs.setdefault(key, Record(where, []))[1].append(row | {"where": where})
 
     unread: dict[str, None] = {}
 
@@ -57,7 +58,7 @@ def read(records: Iterable[Record], folder: Path) -> Iterator[Record]:
                 raise
             unread[name] = None
             return
-        answers = deferred(_labels, rows, context)
+        where, answers = _labels(rows, context)
         row = {"context": context, "question": rows[0]["question"].strip(), "answers": answers}
         multi = isinstance(answers, list) and len(answers) > 1
         yield Record(where, row | {"multi": multi, "meta": {"document": name}})
@@ -72,7 +73,7 @@ def read(records: Iterable[Record], folder: Path) -> Iterator[Record]:
 
 def _cells(value: Any) -> Row:
     row = as_row(value)
-    names = ("document", "question", "answer", "start", "end", "correction", "error")
+    names = ("document", "question", "answer", "start", "end", "sentence", "correction", "error")
     cells = {name: "" if row.get(name) is None else as_text(row[name], name) for name in names}
     if blank(cells["document"]):
         raise DataError("its document is blank. Fill it in, or remove the row.")
@@ -81,47 +82,57 @@ def _cells(value: Any) -> Row:
     return {name: unescape_cell(cell) for name, cell in cells.items()}
 
 
-def _labels(rows: list[Row], context: str) -> list[Label] | None:
+def _labels(rows: list[Row], context: str) -> Record:
+    """The labels of one question's rows, or their fault, with the place of the row at fault."""
     reviewed = [row for row in rows if not blank(row["correction"])]
-    labels = []
+    labels, decided = [], False
     for row in reviewed:
-        verdict = row["correction"].strip()
-        if verdict.upper() == "OK" and not blank(row["error"]):
-            raise DataError("OK confirms a row that has an error. Type the answer, or NONE.")
-        if verdict.upper() == "OK" and not blank(row["answer"]):
-            label = Label(row["answer"], _spans(row, context), retyped=True)
-        elif verdict.upper() not in ("OK", "NONE"):
-            label = _typed(verdict, context, _spans(row, context))
-        else:
-            continue
-        if label not in labels:
+        try:
+            meaning = read_correction(row["correction"], row["question"], context)
+            label = _label(row, meaning, context)
+        except DataError as error:
+            return Record(row["where"], error)
+        decided |= meaning is not Verdict.WRONG
+        if label and label not in labels:
             labels.append(label)
-    return labels if reviewed else None
+    if reviewed and not decided:
+        return Record(reviewed[0]["where"], only_rejected(reviewed[0]["correction"]))
+    return Record(rows[0]["where"], labels if reviewed else None)
 
 
-def _spans(row: Row, context: str) -> list[Span]:
-    """The row gives its answer's outer bounds. Any fragments are found again within them."""
-    if blank(row["start"]) or blank(row["end"]):
-        return []
-    start, end = as_span([row["start"], row["end"]])
-    words = row["answer"].split()
-    if not words or context[start:end].split() == words:
-        return [(start, end)]
-    spans: list[Span] = []
-    at = start
-    for n, word in enumerate(words, 1):
-        found = (context.rfind if n == len(words) else context.find)(word, at, end)
-        if found < 0:
-            return [(start, end)]
-        joins = spans and not context[at:found].strip()
-        at = found + len(word)
-        spans.append((spans.pop()[0] if joins else found, at))
-    return spans
-
-
-def _typed(text: str, context: str, shown: list[Span]) -> Label:
-    """Of several places, the reviewer means the one that overlaps the answer being corrected."""
-    near = [(a, b) for a, b in locate(context, text) if any(a < d and c < b for c, d in shown)]
-    if len(near) == 1:
-        return Label(context[slice(*near[0])], near)
+def _label(row: Row, meaning: Verdict | str, context: str) -> Label | None:
+    if meaning is Verdict.RIGHT and not blank(row["error"]):
+        raise DataError("OK confirms a row that has an error. Type the answer, or NONE.")
+    if isinstance(meaning, str):
+        text, spans = meaning, _typed(meaning, row, context)
+    elif meaning is Verdict.RIGHT and not blank(row["answer"]):
+        text, spans = row["answer"], _shown(row, context)
+    else:
+        return None
+    if spans:
+        return Label(" ".join(context[start:end] for start, end in spans), spans)
     return Label(text, [], retyped=True)
+
+
+def _bounds(row: Row) -> Span | None:
+    return None if blank(row["start"]) or blank(row["end"]) else as_span([row["start"], row["end"]])
+
+
+def _shown(row: Row, context: str) -> list[Span]:
+    """Where the row's own answer is. One in an LLM's own words has no offsets, and no place."""
+    bounds = _bounds(row)
+    return find_again(context, row["answer"], bounds, row["sentence"]) if bounds else []
+
+
+def _typed(text: str, row: Row, context: str) -> list[Span]:
+    """Of several places, the reviewer means the one at the row's answer, or in its sentence."""
+    places = locate(context, text)
+    if len(places) == 1:
+        return places
+    shown = _shown(row, context)
+    near = [(a, b) for a, b in places if any(a < d and c < b for c, d in shown)]
+    if len(near) == 1:
+        return near
+    if places and len(locate(row["sentence"], text)) != 1:
+        return []
+    return find_again(context, text, shown[0] if shown else _bounds(row), row["sentence"])

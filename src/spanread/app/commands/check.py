@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from spanread.app.commands.convert import empty_negatives_option
 from spanread.app.data_options import data_argument, data_options
 from spanread.app.terminal import printable
 from spanread.errors import DataError
@@ -30,6 +31,7 @@ _SHOWN = 50
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the whole report as one JSON object.")
 @click.option("--strict", is_flag=True, help="Exit 1 if there is a problem that was not repaired.")
+@empty_negatives_option
 @data_options
 def command(
     data: tuple[Path, ...], every: bool, as_json: bool, strict: bool, **options: Any

@@ -11,6 +11,12 @@ from spanread.errors import DataError
 from spanread.files import claimed, refuse_overwriting
 from spanread.records import BadRecord
 
+empty_negatives_option = click.option(
+    "--empty-negatives",
+    is_flag=True,
+    help="Take a text with no label at all in a doccano export as a negative, not as unlabelled.",
+)
+
 
 @click.command("convert")
 @data_argument
@@ -21,12 +27,14 @@ from spanread.records import BadRecord
     help="A table of file names and passages. DATA is then a folder of documents.",
 )
 @click.option("--rows-only", is_flag=True, help="Leave out NBME notes that have no rows.")
+@empty_negatives_option
 @data_options
 def command(
     data: tuple[Path, ...],
     output: Path,
     labels: Path | None,
     rows_only: bool,
+    empty_negatives: bool,
     columns: dict[str, str],
     corrections: Path | None,
 ) -> None:
@@ -49,7 +57,12 @@ def command(
     files = data if labels else [file for path in data for file in data_files(path)]
     refuse_overwriting(output, [*files, *filter(None, [labels, corrections])])
     items = stream(
-        data, unlabelled=not rows_only, columns=columns, corrections=corrections, labels=labels
+        data,
+        unlabelled=not rows_only,
+        columns=columns,
+        corrections=corrections,
+        labels=labels,
+        empty_negatives=empty_negatives,
     )
     count = unlabelled = 0
     with (

@@ -1,0 +1,57 @@
+"""The MRQA shared task's JSON Lines: a header, then a context and its questions on each line."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from spanread.data import squad
+from spanread.data.raw import (
+    Record,
+    Row,
+    as_list,
+    as_row,
+    as_span,
+    as_text,
+    deferred,
+    expand,
+    without,
+)
+from spanread.data.repairs import Label
+from spanread.text.locate import fold
+
+
+def recognises(value: Any) -> bool:
+    questions = value.get("qas") if isinstance(value, dict) else None
+    first = questions[0] if isinstance(questions, list) and questions else None
+    return isinstance(first, dict) and ("detected_answers" in first or "qid" in first)
+
+
+def read(records: Iterable[Record]) -> Iterator[Record]:
+    return expand(squad.read(r for r in records if not _is_header(r.value)), _question)
+
+
+def _is_header(value: Any) -> bool:
+    return isinstance(value, dict) and "header" in value and "qas" not in value
+
+
+def _question(where: str, value: Any) -> Iterator[Record]:
+    row = as_row(value)
+    fields = {"id": row.get("qid", row.get("id"))}
+    if row.get("detected_answers"):
+        fields["answers"] = deferred(_labels, row)
+    rest = without(row, "qid", "detected_answers", "context_tokens", "question_tokens")
+    yield Record(where, rest | fields)
+
+
+def _labels(row: Row) -> list[Label]:
+    """Each detected place, and then each accepted answer that was not detected."""
+    context, labels = as_text(row.get("context"), "context"), []
+    for item in as_list(row["detected_answers"], "detected_answers"):
+        detected = as_row(item, "each detected answer")
+        text = as_text(detected.get("text"), "an answer's text")
+        for start, last in map(as_span, as_list(detected.get("char_spans"), "char_spans")):
+            there = context[start : last + 1]  # MRQA's ends are inclusive.
+            label = Label(there if fold(there) == fold(text) else text, [(start, last + 1)])
+            labels += [label] if label not in labels else []
+    found = {(label.text or "").casefold() for label in labels}
+    accepted = (as_text(text, "each answer") for text in as_list(row.get("answers", []), "answers"))
+    return labels + [Label(t, []) for t in dict.fromkeys(accepted) if t.casefold() not in found]

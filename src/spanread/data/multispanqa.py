@@ -1,0 +1,65 @@
+"""MultiSpanQA: questions and contexts as lists of words, with a B, I or O tag for each word."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from spanread.data.raw import (
+    Record,
+    as_list,
+    as_row,
+    as_text,
+    deferred,
+    expand,
+    mismatch,
+    numbered,
+    without,
+)
+from spanread.data.repairs import Label
+from spanread.errors import DataError
+from spanread.records import Span
+
+
+def recognises(value: Any) -> bool:
+    if isinstance(value, dict) and isinstance(value.get("data"), list) and value["data"]:
+        value = value["data"][0]
+    return isinstance(value, dict) and all(
+        isinstance(value.get(key), list) for key in ("question", "context")
+    )
+
+
+def read(records: Iterable[Record]) -> Iterator[Record]:
+    return expand(expand(records, _items), _example)
+
+
+def _items(where: str, value: Any) -> Iterable[Record]:
+    if "data" in as_row(value):
+        return numbered(where, "record", as_list(value["data"], "data"))
+    return [Record(where, value)]
+
+
+def _example(where: str, value: Any) -> Iterator[Record]:
+    row = as_row(value)
+    question, words = (
+        [as_text(word, f"each word of {key}") for word in as_list(row.get(key), key)]
+        for key in ("question", "context")
+    )
+    fields = {"question": " ".join(question), "context": " ".join(words), "multi": True}
+    if row.get("label") is not None:
+        fields["answers"] = deferred(_labels, words, row["label"])
+    yield Record(where, without(row, "label") | fields)
+
+
+def _labels(words: list[str], label: Any) -> list[Label]:
+    tags = as_list(label, "label")
+    if len(tags) != len(words):
+        raise DataError(f"it has {len(words)} words and {len(tags)} tags. Give each word one tag.")
+    spans: list[Span] = []
+    at = 0
+    for word, tag, before in zip(words, tags, ["O", *tags], strict=False):
+        if tag not in ("B", "I", "O"):
+            raise mismatch("each tag", "B, I or O", tag)
+        if tag != "O":
+            spans.append((spans.pop()[0] if tag == "I" and before != "O" else at, at + len(word)))
+        at += len(word) + 1
+    context = " ".join(words)
+    return [Label(context[start:end], [(start, end)]) for start, end in spans]
