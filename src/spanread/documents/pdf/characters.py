@@ -1,0 +1,220 @@
+"""The words of a page's text layer, with their places and styles."""
+
+import math
+import re
+import unicodedata
+from bisect import bisect_left
+from ctypes import c_double, create_string_buffer
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from pypdfium2 import raw
+
+from spanread.documents.pdf.graphics import Graphics, colour, unseen
+from spanread.documents.pdf.words import Box, Word, turn
+
+_BOLD = re.compile(r"bold|black|heavy|demi|cmbx|-medi", re.IGNORECASE)
+_TOKEN = re.compile(r"[^\s\x02]*\x02|[^\s\x02]+")
+_UNUSUAL = re.compile("[\0-\x1f\x7f-\x9f\xad\u2e80-\u2fdf\ud800-\uf8ff\ufb00-\ufb06\ufffe\uffff]")
+_ACCENTS = dict(zip("´¨ˆ˜¸ˇ˚", "\u0301\u0308\u0302\u0303\u0327\u030c\u030a", strict=True))
+_ACCENTED = re.compile(f"([{''.join(_ACCENTS)}])([A-Za-z])(?=[a-z]|$)")
+_UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
+
+
+class _Style(NamedTuple):
+    size: float
+    angle: int
+    font: str
+    invisible: bool
+    doubtful: bool
+
+
+class _Run(NamedTuple):
+    """A word, with the range of PDFium's characters that it came from."""
+
+    word: Word
+    start: int
+    end: int
+    style: _Style
+    item: Any
+
+
+def words_of(page: Any, frame: Box, graphics: Graphics) -> tuple[list[Word], list[Word]]:
+    """The words that can be seen and are not struck out, and the words that are hidden."""
+    layer = _TextLayer(page.get_textpage(), graphics)
+    runs = layer.without_struck(layer.runs(), graphics.rules)
+    doubtful = [(r.word, r.item) for r in runs if r.style.doubtful and not r.style.invisible]
+    covered = set(map(id, unseen(page, frame, doubtful)))
+    seen: list[Word] = []
+    hidden: list[Word] = []
+    for word, _, _, style, _ in runs:
+        word.text = _spelled(word.text, style.font)
+        if word.text and frame.overlaps(word.box.turned(-word.angle)):
+            (hidden if style.invisible or id(word) in covered else seen).append(word)
+    return _with_shifts(seen), hidden
+
+
+class _TextLayer:
+    def __init__(self, textpage: Any, graphics: Graphics) -> None:
+        self.textpage, self.handle, self.graphics = textpage, textpage.raw, graphics
+        codes = (raw.FPDFText_GetUnicode(self.handle, n) for n in range(textpage.count_chars()))
+        self.text = "".join([chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes])
+        self.styles: dict[bytes, _Style] = {}
+        self.fonts: dict[bytes, str] = {}
+        self.x, self.y, self.rect = c_double(), c_double(), raw.FS_RECTF()
+
+    def runs(self) -> list[_Run]:
+        runs: list[_Run] = []
+        undrawn = []
+        for token in _TOKEN.finditer(self.text):
+            start, end = token.span()
+            whole = self.run(start, end)
+            last = raw.FPDFText_GetTextObject(self.handle, end - 1)
+            # Most words are one text object. The others are taken a character at a time.
+            simple = bytes(whole.item) == bytes(last) and whole.word.x1 > whole.word.x0
+            parts = [whole] if simple else self.joined(list(range(start, end)))
+            if start and raw.FPDFText_IsGenerated(self.handle, start - 1):
+                undrawn.append(parts[0].word)
+            runs += parts
+        if 4 * len(undrawn) < 3 * len(runs) or self.draws_spaces(runs):
+            for word in undrawn:
+                word.detached = True
+        return runs
+
+    def draws_spaces(self, runs: list[_Run]) -> bool:
+        """Whether a tenth of the words follow a real space. TeX, for one, only leaves gaps."""
+        starts = [run.start for run in runs if run.start and run.word.spaced]
+        return 10 * sum(not raw.FPDFText_IsGenerated(self.handle, n - 1) for n in starts) > len(
+            runs
+        )
+
+    def joined(self, indices: list[int]) -> list[_Run]:
+        """Single characters, joined where they adjoin in one style."""
+        runs: list[_Run] = []
+        for run in (self.run(index, index + 1) for index in indices):
+            if runs and runs[-1].end == run.start and runs[-1].style == run.style:
+                last, word = runs[-1].word, run.word
+                near = -1.1 * word.size < word.x0 - last.x1 < 0.2 * word.size
+                if near and abs(word.y - last.y) < 0.1 * word.size and not run.style.doubtful:
+                    last.text += word.text
+                    last.x0, last.x1 = min(last.x0, word.x0), max(last.x1, word.x1)
+                    runs[-1] = _Run(last, runs[-1].start, run.end, run.style, run.item)
+                    continue
+            runs.append(run)
+        return runs
+
+    def run(self, start: int, end: int) -> _Run:
+        item = raw.FPDFText_GetTextObject(self.handle, start)
+        if (style := self.styles.get(address := bytes(item))) is None:
+            style = self.styles[address] = self.style(item, start)
+        raw.FPDFText_GetCharOrigin(self.handle, start, self.x, self.y)
+        x0, y = turn(self.x.value, -self.y.value, style.angle)
+        raw.FPDFText_GetLooseCharBox(self.handle, end - 1, rect := self.rect)
+        x1 = Box(rect.left, -rect.top, rect.right, -rect.bottom).turned(style.angle).x1
+        word = Word(self.text[start:end], x0, x1, y, style.size, start, style.angle)
+        word.bold = bool(_BOLD.search(style.font))
+        word.spaced = not start or self.text[start - 1].isspace()
+        return _Run(word, start, end, style, item)
+
+    def style(self, item: Any, index: int) -> _Style:
+        raw.FPDFText_GetMatrix(self.handle, index, m := raw.FS_MATRIX())
+        size = raw.FPDFText_GetFontSize(self.handle, index)
+        angle = math.degrees(math.atan2(m.b, m.a)) + (180 if size < 0 else 0)
+        size = abs(size * (m.a * m.d - m.b * m.c)) / (math.hypot(m.a, m.b) or 1)
+        square = 90 * round(angle / 90)
+        font = raw.FPDFTextObj_GetFont(item)
+        if (name := self.fonts.get(bytes(font))) is None:
+            raw.FPDFFont_GetBaseFontName(font, buffer := create_string_buffer(256), 256)
+            name = self.fonts[bytes(font)] = buffer.value.decode("latin-1")
+        if size < 1.5:  # A Type 3 font may hold its scale itself.
+            left, bottom, right, top = self.textpage.get_charbox(index)
+            size = max(size, 1.4 * (top - bottom), 1.4 * (right - left), 0.01)
+        mode = raw.FPDFTextObj_GetTextRenderMode(item)
+        clear = mode == raw.FPDF_TEXTRENDERMODE_FILL and colour(item)[3] == 0
+        return _Style(
+            round(size, 2),
+            round(square if abs(angle - square) < 8 else angle) % 360,
+            name,
+            mode in _UNPAINTED or clear or size < 1.5,
+            bytes(item) in self.graphics.doubtful,
+        )
+
+    def without_struck(self, runs: list[_Run], rules: list[Box]) -> list[_Run]:
+        """A strike is a rule through the middle of letters that is about as long as they are."""
+        struck: set[int] = set()
+        for angle in {run.word.angle for run in runs} if rules else ():
+            by_height = sorted((r for r in runs if r.word.angle == angle), key=lambda r: r.word.y)
+            heights = [run.word.y for run in by_height]
+            for rule in (rule.turned(angle) for rule in rules):
+                y = (rule.top + rule.bottom) / 2
+                crossed = [
+                    run
+                    for run in by_height[bisect_left(heights, y) : bisect_left(heights, y + 20)]
+                    if 0.17 < (run.word.y - y) / run.word.size < 0.5
+                    and run.word.x0 < rule.x1
+                    and rule.x0 < run.word.x1
+                ]
+                if not crossed or rule.bottom - rule.top > 0.25 * crossed[0].word.size:
+                    continue
+                x0, x1 = min(r.word.x0 for r in crossed), max(r.word.x1 for r in crossed)
+                if max(x0 - rule.x0, rule.x1 - x1) < 1.2 * crossed[0].word.size:
+                    for index in (n for run in crossed for n in range(run.start, run.end)):
+                        if rule.x0 < self.run(index, index + 1).word.centre[0] < rule.x1:
+                            struck.add(index)
+        kept: list[_Run] = []
+        for run in runs:
+            indices = range(run.start, run.end)
+            whole = not struck or struck.isdisjoint(indices)
+            kept += [run] if whole else self.joined([n for n in indices if n not in struck])
+        return kept
+
+
+def _spelled(text: str, font: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = _ACCENTED.sub(lambda m: unicodedata.normalize("NFC", m[2] + _ACCENTS[m[1]]), text)
+    return _UNUSUAL.sub(lambda match: _character(match[0], font), text)
+
+
+def _character(character: str, font: str) -> str:
+    if character in "\x02\xad":  # PDFium gives the hyphen at the end of a line as U+0002.
+        return "-"
+    if unicodedata.category(character) in ("Cc", "Cn", "Co"):
+        return "\ufffd"
+    return unicodedata.normalize("NFKC", character)  # A ligature, or a radical for a character.
+
+
+def _with_shifts(words: list[Word]) -> list[Word]:
+    """Mark raised and lowered text, and move it to the baseline of the text that it adjoins."""
+    kept: list[Word] = []
+    base, height = None, 0.0
+    for word, following in zip(words, [*words[1:], None], strict=False):
+        own_height = word.y
+        if base and (shift := _shift(word, base, word.x0 - kept[-1].x1)):
+            last = kept[-1]
+            if last.shift == shift and abs(word.y - height) < 0.1 * word.size:
+                space = " " if word.x0 - last.x1 > 0.2 * word.size else ""
+                last.text, last.x1 = last.text + space + word.text, word.x1
+                continue
+            word = replace(word, y=base.y, shift=shift, spaced=False, detached=False)
+        elif following and _shift(word, following, following.x0 - word.x1) > 0:
+            smaller = word.size < 0.88 * following.size
+            word = replace(word, y=following.y, shift=1) if smaller else word
+            base = following if smaller else word
+        else:
+            base = word
+        if kept and kept[-1].shift:
+            word.detached = False
+        kept.append(word)
+        height = own_height
+    return kept
+
+
+def _shift(word: Word, base: Word, gap: float) -> int:
+    rise, ratio = (base.y - word.y) / base.size, word.size / base.size
+    if abs(rise) < 0.08 or word.angle != base.angle or not -0.6 < gap / base.size < 0.35:
+        return 0
+    if 0.3 < ratio < 0.88 or (0.88 <= ratio < 1.05 and abs(rise) > 0.2 and gap < 0.1 * base.size):
+        return 1 if 0.15 < rise < 0.7 else -1 if -0.55 < rise < 0 else 0
+    return 0

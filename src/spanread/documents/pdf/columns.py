@@ -1,0 +1,100 @@
+"""Reading order on a page whose text is set in columns."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+from spanread.documents.pdf.words import CJK, Box, Line, Word, lines_of
+
+_CJK = re.compile(f"[{CJK}]")
+
+
+def regions(lines: list[Line], frame: Box) -> Iterator[list[Line]]:
+    """The page in parts of one column each, in the order in which they are read."""
+    for x in _gutters(lines):
+        at = 0
+        for crosses, group in groupby(lines, key=lambda line: _crosses(line, x)):
+            band = list(group)
+            start, end = (0, 0) if crosses else _trimmed(band, x, frame)
+            words = [word for line in band[start:end] for word in line.words]
+            left, right = [w for w in words if w.x0 < x], [w for w in words if w.x0 >= x]
+            if left and right and _are_columns(left, right, x):
+                above, below = lines[: at + start], lines[at + end :]
+                for part in (above, lines_of(left), lines_of(right), below):
+                    yield from regions(part, frame)
+                return
+            at += len(band)
+    if lines:
+        yield lines
+
+
+def _gutters(lines: list[Line]) -> list[float]:
+    """Places just left of where several lines of text begin, well inside the page."""
+    margin = min((line.x0 for line in lines), default=0)
+    starts = Counter(
+        round(segment.x0 - 0.3 * segment.size)
+        for line in lines
+        for segment in line.segments
+        if segment.x0 > margin + 6 * segment.size and segment.x1 - segment.x0 > 5 * segment.size
+    )
+    return sorted(starts, key=lambda x: (starts[x] < 2, x))[:12]
+
+
+def _crosses(line: Line, x: float) -> bool:
+    return any(s.x0 < x and s.x1 > x - 0.2 * s.size for s in line.segments)
+
+
+def _sides(lines: list[Line], x: float) -> tuple[list[Line], list[Line]]:
+    words = [word for line in lines for word in line.words]
+    return lines_of(w for w in words if w.x0 < x), lines_of(w for w in words if w.x0 >= x)
+
+
+def _trimmed(band: list[Line], x: float, frame: Box) -> tuple[int, int]:
+    """The band without what stands apart at its ends: a header, a footer, or a table's rows."""
+    cuts = [n for n, (a, b) in enumerate(pairwise(band), 1) if b.top - a.bottom > 0.7 * b.size]
+    parts = list(pairwise([0, *cuts, len(band)]))
+
+    def is_apart(start: int, end: int) -> bool:
+        left, right = _sides(band[start:end], x)
+        at_edge = frame.in_margin(band[start].y)
+        headed = len(left) == len(right) == 1 and left[0].bold and len(band[start].segments) == 2
+        return not _flow(left) and not _flow(right) and (at_edge or bool(right and not headed))
+
+    while parts and is_apart(*parts[0]):
+        del parts[0]
+    while parts and is_apart(*parts[-1]):
+        del parts[-1]
+    return (parts[0][0], parts[-1][1]) if parts else (0, 0)
+
+
+def _flow(lines: list[Line]) -> int:
+    """How many of the lines are prose that runs on into the next."""
+    count = 0
+    for line, following in pairwise(lines):
+        first = line.segments[0]
+        start = following.text[0]
+        runs_on = start.islower() or (_CJK.match(start) and len(first.text) > 11)
+        wide = (
+            first.x1 - first.x0 > 9 * first.size and following.top - line.bottom < 1.3 * line.size
+        )
+        count += bool(runs_on and wide and following.x0 < first.x0 + 3 * line.size)
+    return count
+
+
+def _are_columns(left: list[Word], right: list[Word], x: float) -> bool:
+    """Whether two sides are columns of text, and not the two halves of a table or a form."""
+    sides = lines_of(left), lines_of(right)
+    flows = [_flow(side) for side in sides]
+    if max(flows) < 2:
+        return False
+    # Columns are usually drawn one after the other, and a table row by row.
+    drawn = sorted([*sides[0], *sides[1]], key=lambda line: line.order)
+    switches = sum((a.x0 < x) != (b.x0 < x) for a, b in pairwise(drawn))
+    shares = [flow / len(side) for flow, side in zip(flows, sides, strict=True)]
+    whole = [sum(len(line.segments) == 1 for line in side) / len(side) for side in sides]
+    if switches <= 1 + len(drawn) // 30:
+        # A number that hangs beside its paragraph is no column.
+        return all(max(line.x1 - line.x0 for line in side) > 5 * side[0].size for side in sides)
+    widths = [max(line.segments[0].x1 - line.x0 for line in side) for side in sides]
+    return min(shares) > 0.3 and whole[0] > 0.7 and 0.75 < widths[0] / widths[1] < 1.33

@@ -1,0 +1,105 @@
+"""A page's words as paragraphs and tables, in reading order."""
+
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+
+from spanread.documents.pdf.columns import regions
+from spanread.documents.pdf.grids import ruled_tables
+from spanread.documents.pdf.tables import Span, with_tables
+from spanread.documents.pdf.words import Block, Box, Line, Word, lines_of
+
+_ENDINGS = tuple('.!?:;。！？：；”"')
+
+
+def blocks_of(
+    words: list[Word], rules: list[Box], frame: Box, angle: int, earlier: list[Span]
+) -> list[Block]:
+    """`angle` is the direction of the page's text, and `earlier` the last page's last columns."""
+    upright = frame.turned(angle)
+    level = [word for word in words if word.angle == angle]
+    blocks = _blocks(level, [rule.turned(angle) for rule in rules], upright, earlier)
+    # Text in other directions, such as a stamp in the margin, goes before the footer.
+    at = len(blocks)
+    while (
+        at
+        and upright.in_margin(blocks[at - 1].box.top)
+        and blocks[at - 1].box.top > upright.top + 100
+    ):
+        at -= 1
+    for other in sorted({word.angle for word in words} - {angle}):
+        turned = [word for word in words if word.angle == other]
+        blocks[at:at] = _blocks(turned, [r.turned(other) for r in rules], frame.turned(other), [])
+    return blocks
+
+
+def _blocks(words: list[Word], rules: list[Box], frame: Box, earlier: list[Span]) -> list[Block]:
+    tables, words = ruled_tables(words, rules)
+    blocks: list[Block] = []
+    for lines in regions(lines_of(words), frame):
+        found: list[Block] = []
+        tops = [table.box.top for table in tables]
+        for _, part in groupby(lines, key=lambda line: sum(top < line.y for top in tops)):
+            items = with_tables(list(part), frame, [] if found else earlier)
+            for _, group in groupby(items, key=type):
+                alike = list(group)
+                found += [item for item in alike if isinstance(item, Block)]
+                found += _paragraphs([item for item in alike if isinstance(item, Line)], lines)
+        if blocks and _runs_on(blocks[-1], found[0]):
+            blocks[-1].text += "\n" + found.pop(0).text
+        blocks += found
+    for table in sorted(tables, key=lambda table: table.box.top):
+        blocks.insert(_place(table.box, blocks), table)
+    return blocks
+
+
+def _place(box: Box, blocks: list[Block]) -> int:
+    """A ruled table follows the last block that is over it, or that is in a column to its left."""
+    before = [
+        n + 1
+        for n, block in enumerate(blocks)
+        if (block.box.top < box.top and (block.box.x0 < box.x1 or block.box.bottom < box.top))
+        or (block.box.x1 < box.x0 and block.box.top < box.bottom)
+    ]
+    below = [
+        n
+        for n, block in enumerate(blocks)
+        if block.box.top > box.top and block.box.x0 < box.x1 and box.x0 < block.box.x1
+    ]
+    return min(max(before, default=0), min(below, default=len(blocks)))
+
+
+def _runs_on(last: Block, following: Block) -> bool:
+    """Whether a paragraph goes on at the top of the next column."""
+    alike = last.size and abs(last.size - following.size) < 0.5 and last.bold == following.bold
+    return bool(alike and following.box.x0 > last.box.x1 and not last.text.endswith(_ENDINGS))
+
+
+def _paragraphs(lines: list[Line], region: list[Line]) -> Iterator[Block]:
+    if not lines:
+        return
+    pitches = sorted((b.y - a.y) / b.size for a, b in pairwise(region) if b.y - a.y > 0.9 * b.size)
+    usual = pitches[len(pitches) // 4] if pitches else 1.2
+    right = max(line.x1 for line in region)
+    starts = [n for n, (a, b) in enumerate(pairwise(lines), 1) if _parts(a, b, usual, right)]
+    for start, end in pairwise([0, *starts, len(lines)]):
+        part = lines[start:end]
+        x0, x1 = min(line.x0 for line in part), max(line.x1 for line in part)
+        text = "\n".join(line.text for line in part)
+        box = Box(x0, part[0].top, x1, part[-1].bottom)
+        yield Block(text, box, part[0].size, all(line.bold for line in part))
+
+
+def _parts(above: Line, line: Line, usual_pitch: float, right: float) -> bool:
+    """Whether a paragraph ends between two lines."""
+    size = max(above.size, line.size)
+    pitch = (line.y - above.y) / size
+    if pitch > min(max(usual_pitch, 1.1) + 0.35, 3) or abs(above.size - line.size) > 0.15 * size:
+        return True
+    if line.text[0].islower():
+        return False
+    first = line.words[0]
+    ends_early = right - above.x1 > min(first.x1 - first.x0, 8 * size) + size
+    ends_sentence = above.text.endswith(_ENDINGS)
+    if ends_sentence and (pitch > 1.7 or 0.8 * size < line.x0 - above.x0 < 5 * size) and ends_early:
+        return True
+    return above.bold != line.bold and (ends_early or ends_sentence)
