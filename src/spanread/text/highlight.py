@@ -17,6 +17,8 @@ _Span = tuple[int, int]
 _UNSAFE = re.compile("[\r\0\ud800-\udfff]")
 _STAND_INS = {"\r": "&#13;", "\0": "\u2400"}
 _SPACE = re.compile(r"\s")
+_CELL_END = re.compile(r"[\t\n]")
+_NEXT_CELL = {"\t": "</td><td>", "\n": "</td></tr><tr><td>"}
 _LONGEST_WORD = 20
 _LONGEST_LINK = 200
 _MOST_NAMED = 16
@@ -27,17 +29,23 @@ CSS = """
   line-height: 1.8; text-align: start; }
 .sr-text mark { color: inherit; background: none; padding: .12em 0; }
 .sr-text .sr-predicted { background-color: rgb(255 184 0 / .36); }
+.sr-text .sr-unlikely { text-decoration: underline dashed 1px rgb(128 128 128);
+  text-underline-offset: .25em; }
 .sr-text .sr-gold { border-bottom: 3px solid rgb(32 140 230); }
 .sr-text .sr-link { text-decoration: underline dotted 2px rgb(128 128 128);
   text-underline-offset: .25em; }
 .sr-text .sr-unread { opacity: .7; background-image: repeating-linear-gradient(135deg,
   rgb(128 128 128 / .2) 0 1px, transparent 1px 6px); }
 .sr-text .sr-current { outline: 2px solid rgb(217 119 6); }
+.sr-text table { border-collapse: collapse; white-space: normal; overflow-wrap: normal; }
+.sr-text td { padding: .1em .6em; border: 1px solid rgb(128 128 128 / .3); vertical-align: top; }
+.sr-break { display: block; height: 0; overflow: hidden; }
 .sr-anchor { scroll-margin: 30vh 0; }
 .sr-tag::after { content: attr(data-tag); padding: 0 .4em; margin: 0 .15em; border-radius: .7em;
   font: 600 .68em system-ui, sans-serif; vertical-align: .45em; white-space: nowrap;
   color: #201500; background: rgb(255 196 46); }
 .sr-tag[data-kind=gold]::after { color: #fff; background: rgb(17 105 184); border-radius: 0; }
+.sr-tag[data-kind=unlikely]::after { color: inherit; background: rgb(128 128 128 / .2); }
 .sr-gap::after { content: "\\22EF  " attr(data-gap) " \\22EF"; margin: 0 .5em; padding: .1em .6em;
   font: .75em system-ui, sans-serif; white-space: nowrap; opacity: .75; border-radius: 1em;
   background: rgb(128 128 128 / .16); }
@@ -53,12 +61,13 @@ class Piece(NamedTuple):
 class Mark(NamedTuple):
     """One answer, of one or more fragments, or the stretches of a text that were not read.
 
+    An `unlikely` answer, such as a runner-up, is underlined and not highlighted.
     `number` is shown after each fragment, and `label` on hovering. `id`, which has no spaces,
     names an anchor before the first fragment, and is in the `data-marks` of the marked text.
     """
 
     spans: Sequence[_Span]
-    kind: Literal["predicted", "gold", "unread"] = "predicted"
+    kind: Literal["predicted", "unlikely", "gold", "unread"] = "predicted"
     number: int | None = None
     label: str = ""
     id: str = ""
@@ -98,26 +107,45 @@ def excerpts(text: str, spans: Iterable[_Span], margin: int = 200, most: int = 3
     return [(a if a > margin else 0, b if b < len(text) - margin else len(text)) for a, b in chosen]
 
 
-def to_html(text: str, marks: Iterable[Mark], shown: Sequence[_Span] | None = None) -> str:
+def to_html(
+    text: str,
+    marks: Iterable[Mark],
+    shown: Sequence[_Span] | None = None,
+    *,
+    within: _Span | None = None,
+    table: bool = False,
+) -> str:
     """One element, styled by `CSS`, that holds `text` or the `excerpts` of it that are `shown`.
 
     Marks may overlap. Numbers and gaps are drawn by the style sheet, so the element's text is the
     document's alone. Each gap says how many characters and marked fragments it hides.
+
+    `within` draws one part of a text whose other parts are drawn separately. With `table`, each
+    line is a row, with a tab between its cells.
     """
-    fragments = [fragment for mark in marks for fragment in _fragments(mark, len(text))]
+    first, stop = within or (0, len(text))
+    fragments = [
+        fragment.clipped(first, stop)
+        for mark in marks
+        for fragment in _fragments(mark, len(text))
+        if fragment.start < stop and first < fragment.end
+    ]
+    separators = _CELL_END.finditer(text, first, stop - 1) if table else ()
+    cells = {found.end(): _NEXT_CELL[found[0]] for found in separators}
     opening: dict[int, list[int]] = {}
     closing: dict[int, list[int]] = {}
     for at, fragment in enumerate(fragments):
         opening.setdefault(fragment.start, []).append(at)
         closing.setdefault(fragment.end, []).append(at)
-    edges = [0, *(edge for span in shown or [(0, len(text))] for edge in span), len(text)]
+    edges = [first, *(edge for span in shown or [(first, stop)] for edge in span), stop]
     gaps = {start: end for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end}
     starts = sorted(f.start for f in fragments if f.kind in ("predicted", "gold"))
 
     parts, hidden_until = [], 0
     inside: OrderedDict[int, _Fragment] = OrderedDict()
     kinds: Counter[str] = Counter()
-    for start, end in pairwise(sorted({*edges, *opening, *closing})):
+    for start, end in pairwise(sorted({*edges, *opening, *closing, *cells})):
+        parts.append(cells.get(start, ""))
         if start in gaps:
             hidden_until = gaps[start]
             lost = bisect_left(starts, hidden_until) - bisect_left(starts, start)
@@ -138,6 +166,8 @@ def to_html(text: str, marks: Iterable[Mark], shown: Sequence[_Span] | None = No
                     f'<span class="sr-tag" data-kind="{fragment.kind}" data-tag="{fragment.tag}">'
                     "</span>"
                 )
+    if table:
+        parts = ["<table><tr><td>", *parts, "</td></tr></table>"]
     # Notebooks would typeset whatever lies between two dollar signs.
     return f'<div class="sr-text tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -150,6 +180,15 @@ class _Fragment(NamedTuple):
     label: str = ""
     id: str = ""
     first: bool = False
+
+    def clipped(self, start: int, end: int) -> "_Fragment":
+        """The part between two offsets. The anchor stays at the start, and the tag at the end."""
+        return self._replace(
+            start=max(self.start, start),
+            end=min(self.end, end),
+            tag=self.tag if self.end <= end else "",
+            first=self.first and self.start >= start,
+        )
 
 
 def _fragments(mark: Mark, length: int) -> Iterator[_Fragment]:
@@ -168,8 +207,10 @@ def _fragments(mark: Mark, length: int) -> Iterator[_Fragment]:
 
 
 def _run(text: str, kinds: list[str], fragments: list[_Fragment]) -> str:
+    # A browser would draw a form feed as a box, or as nothing.
+    content = escape(text).replace("\f", '<span class="sr-break">\f</span>')
     if not kinds:
-        return escape(text)
+        return content
     attributes = {
         "class": " ".join(f"sr-{kind}" for kind in kinds),
         "data-marks": " ".join(dict.fromkeys(f.id for f in fragments if f.id)),
@@ -177,7 +218,7 @@ def _run(text: str, kinds: list[str], fragments: list[_Fragment]) -> str:
     }
     name = "mark" if "predicted" in kinds or "gold" in kinds else "span"
     written = "".join(f' {key}="{escape(value)}"' for key, value in attributes.items() if value)
-    return f"<{name}{written}>{escape(text)}</{name}>"
+    return f"<{name}{written}>{content}</{name}>"
 
 
 def _gap(characters: int, marks: int) -> str:

@@ -1,7 +1,7 @@
 """What `POST /v1/answers` does: from a body to examples, and from those to a reply."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any, NamedTuple
@@ -22,10 +22,13 @@ class Asked(NamedTuple):
 
 
 class Task(NamedTuple):
-    """A request's examples, and what makes its reply of their predictions."""
+    """A request's examples, and a function that makes its reply from their predictions.
+
+    The predictions are lazy, so the function can pass each one on as soon as it is made.
+    """
 
     asked: list[Asked]
-    reply: Callable[[list[Prediction]], Response]
+    reply: Callable[[Iterator[Prediction]], Response]
 
 
 def parse(body: bytearray, query: Mapping[str, str], limits: Limits) -> tuple[list[Asked], bool]:
@@ -57,22 +60,21 @@ def answer(reader: Reader, private: Iterable[str], tasks: list[Task]) -> list[Re
         replace(one, error=_without(private, one.error)) if one.error else one
         for one in _predict(reader, [one for task in tasks for one in task.asked])
     )
-    return [task.reply(list(islice(predictions, len(task.asked)))) for task in tasks]
+    return [task.reply(islice(predictions, len(task.asked))) for task in tasks]
 
 
-def _predict(reader: Reader, asked: list[Asked]) -> list[Prediction]:
-    predictions: list[Prediction] = []
+def _predict(reader: Reader, asked: list[Asked]) -> Iterator[Prediction]:
     for options, run in groupby(asked, lambda one: one.options):
-        records, before = [one.record for one in run], len(predictions)
+        records, done = [one.record for one in run], 0
         try:
             for prediction in reader.predict(records, **options):
-                predictions.append(prediction)
+                done += 1
+                yield prediction
         except SpanreadError as error:
             broken = isinstance(error, ModelError)
             message = f"The server's model cannot be used. {error}" if broken else str(error)
-            left = records[len(predictions) - before :]
-            predictions += [Prediction(one.id, error=message, reader_failed=broken) for one in left]
-    return predictions
+            for one in records[done:]:
+                yield Prediction(one.id, error=message, reader_failed=broken)
 
 
 def _without(private: Iterable[str], message: str) -> str:
@@ -81,8 +83,10 @@ def _without(private: Iterable[str], message: str) -> str:
     return message
 
 
-def status(predictions: list[Prediction]) -> int:
-    """200 unless every example failed; then it says who is at fault."""
+def status(predictions: list[Prediction], reader: Reader) -> int:
+    """200 unless every example failed. Then the request, a local model or an LLM is at fault."""
     if not predictions or any(one.error is None for one in predictions):
         return 200
-    return 502 if any(one.reader_failed for one in predictions) else 422
+    if not any(one.reader_failed for one in predictions):
+        return 422
+    return 500 if reader.folders else 502

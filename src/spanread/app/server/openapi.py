@@ -37,6 +37,7 @@ def describe_answers(document: dict[str, Any], limits: Limits, keyed: bool) -> N
     replies = {
         200: ("A prediction for each example. In a list, some may have failed.", prediction),
         422: ("The request is faulty, or every example failed.", failure),
+        500: ("Every example failed, and the server's model is at fault.", failure),
         502: ("Every example failed, and an LLM's endpoint is at fault.", failure),
     }
     responses = {

@@ -1,37 +1,50 @@
-"""What the page asks of the server: a file's text, and answers drawn in it."""
+"""What the page asks of the server: a file's text, and answers drawn in it as they come."""
 
+import asyncio
 import io
-import re
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from dataclasses import asdict, fields
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from pydantic import Field
+from starlette.responses import Response
 
 from spanread.app.server import schemas
-from spanread.app.server.answers import Asked
+from spanread.app.server.answers import Asked, Task
+from spanread.app.server.drawing import Drawing, blank_pages, name_pages
 from spanread.app.server.limits import Limits, Refusal
 from spanread.data.outputs import answer_table
 from spanread.data.outputs.results import Result
-from spanread.data.outputs.spreadsheets import write_rows
+from spanread.data.outputs.spreadsheets import escape_cell, write_rows
 from spanread.documents.loading import read_stream
-from spanread.records import Document, Example, Prediction
-from spanread.text.highlight import Mark, to_html
+from spanread.reading.reader import Reader
+from spanread.records import Answer, Document, Example, Prediction, Span
+from spanread.text.highlight import Mark
 from spanread.text.sentences import sentence_around
 
-# A browser lays out only the blocks in view. They have from one to two times this many characters.
-_BLOCK = 5000
-_BLOCK_ENDS = [re.compile(pattern) for pattern in (r"\n", r"\. |。", r"\s")]
+# Seconds between updates, so that a thousand quick answers do not mean a thousand drawings.
+_PAUSE = 0.2
+# Below the first score any answer is shown as unlikely, and below the second a runner-up is.
+_UNLIKELY, _UNLIKELY_RUNNER_UP = 0.05, 0.5
 
 
 class Form(schemas.Options):
+    """The questions, with each field of the Document as `open_file` gave it to the page."""
+
     text: str
-    name: str = Field("", max_length=1000)
-    page_starts: list[int] = Field([], max_length=100_000, fail_fast=True)
+    name: str | None = Field(None, max_length=1000)
+    page_starts: tuple[int, ...] = Field((), max_length=100_000, fail_fast=True)
+    headings: tuple[Span, ...] = Field((), fail_fast=True)
+    running: tuple[Span, ...] = Field((), fail_fast=True)
+    ocr_pages: frozenset[int] = Field(frozenset(), fail_fast=True)
     questions: list[str] = Field(min_length=1, fail_fast=True)
     choices: schemas.Choices | None = None
+
+    @cached_property
+    def document(self) -> Document:
+        return Document(**{field.name: getattr(self, field.name) for field in fields(Document)})
 
 
 def open_file(content: bytearray, suffix: str, limits: Limits) -> dict[str, Any]:
@@ -41,102 +54,114 @@ def open_file(content: bytearray, suffix: str, limits: Limits) -> dict[str, Any]
         raise Refusal(422, "The file has no text in it.")
     if len(text.encode(errors="replace")) > limits.body_bytes:
         raise Refusal(413, f"The file has over {limits.body_mb} MB of text. Split it.")
-    pages = enumerate(pairwise([*document.page_starts, len(text)]), 1)
     return {
-        "text": text,
+        "document": asdict(document) | {"ocr_pages": sorted(document.ocr_pages)},
         "characters": len(text),
-        "page_starts": document.page_starts,
-        "blank_pages": [number for number, (start, end) in pages if not text[start:end].strip()],
-        "html": draw(document, []),
+        "note": _note(document),
+        "blocks": Drawing(document).changes(),
     }
 
 
-def parse(body: bytearray, limits: Limits) -> tuple[Document, list[Asked]]:
-    form = schemas.checked(Form, schemas.parse_json(body))
+def _note(document: Document) -> str:
+    blank = blank_pages(document)
+    return f"No text was found on {name_pages(blank)}." if blank else ""
+
+
+def parse(body: bytearray, limits: Limits) -> Form:
+    form = schemas.checked(Form, schemas.parse_json(body), strict=False)
     schemas.limit_questions(len(form.questions), limits)
-    starts = tuple(sorted(at for at in form.page_starts if 0 <= at <= len(form.text)))
-    document = Document(form.text, form.name or None, starts)
+    for offsets in chain([form.page_starts], form.headings, form.running):
+        if (edges := [0, *offsets, len(form.text)]) != sorted(edges):
+            raise Refusal(422, "The document's offsets do not fit its text. Open the file again.")
+    return form
+
+
+async def updates(
+    form: Form, reader: Reader, run: Callable[[Task], Coroutine[Any, Any, Response]]
+) -> AsyncIterator[dict[str, Any]]:
+    """Has the questions read by `run`, and gives an update whenever there are new predictions."""
+    predictions: list[Prediction] = []
+    loop, news = asyncio.get_running_loop(), asyncio.Event()
+
+    def collect(coming: Iterator[Prediction]) -> Response:
+        for at, prediction in enumerate(coming):
+            if at == len(predictions):  # A lane repeats a task if another in its batch failed.
+                predictions.append(prediction)
+                loop.call_soon_threadsafe(news.set)
+        return Response()
+
     examples = (
-        Example(id=str(number), question=question, choices=form.choices, documents=(document,))
-        for number, question in enumerate(form.questions, 1)
+        Example(id=str(n), question=question, choices=form.choices, documents=(form.document,))
+        for n, question in enumerate(form.questions, 1)
     )
-    return document, [Asked(example, form.given()) for example in examples]
+    reading = asyncio.create_task(run(Task([Asked(e, form.given()) for e in examples], collect)))
+    reading.add_done_callback(lambda _: news.set())
+    try:
+        every = reader.head == "tag" or form.all_answers or reader.options.all_answers
+        shown = await asyncio.to_thread(_Shown, form, ranked=not every)
+        while (done := len(shown.results)) < len(form.questions):
+            news.clear()
+            if len(predictions) > done:
+                yield await asyncio.to_thread(shown.add, predictions[done:])
+                await asyncio.wait([reading], timeout=_PAUSE)
+            elif reading.done():
+                reading.result()  # It ended early, so this raises its error.
+                return
+            else:
+                await news.wait()
+    finally:
+        reading.cancel()
+        await asyncio.gather(reading, return_exceptions=True)
 
 
-def show(
-    document: Document, asked: Sequence[Asked], predictions: Sequence[Prediction]
-) -> dict[str, Any]:
-    """The results, the document with all of them marked, and their table."""
-    text = document.text
-    results = [
-        Result(
+class _Shown:
+    """What the page has been sent. A `ranked` question's answers are rivals, and not a list."""
+
+    def __init__(self, form: Form, ranked: bool) -> None:
+        self._form, self._ranked, self._drawing = form, ranked, Drawing(form.document)
+        self.results: list[Result] = []
+        self._marks: list[Mark] = []
+        self._unread: list[Span] = []
+
+    def add(self, predictions: Sequence[Prediction]) -> dict[str, Any]:
+        """The new results, the blocks of the document that they change, and the whole table."""
+        results = [self._add(prediction) for prediction in predictions]
+        rows, file = list(answer_table.rows(self.results)), io.StringIO()
+        extra = [name for name in answer_table.LLM_COLUMNS if any(row.get(name) for row in rows)]
+        write_rows(file, [*answer_table.COLUMNS, *extra], rows)
+        cells = (cell for row in rows for cell in row.values() if isinstance(cell, str))
+        return {
+            "results": results,
+            "characters": len(self._form.text),
+            "blocks": self._drawing.changes(self._marks, self._unread),
+            "csv": "\ufeff" + file.getvalue(),  # Excel knows UTF-8 only by its BOM.
+            "escaped": any(escape_cell(cell) != cell for cell in cells),
+        }
+
+    def _add(self, prediction: Prediction) -> dict[str, Any]:
+        text = self._form.text
+        result = Result(
             prediction=prediction.to_dict(),
-            document=str(document.name or ""),
-            question=one.record.question if isinstance(one.record, Example) else "",
+            document=self._form.name or "",
+            question=self._form.questions[len(self.results)],
             sentences=[
                 " ".join(text[slice(*sentence_around(text, a.spans))].split()) if a.spans else ""
                 for a in prediction.answers
             ],
         )
-        for one, prediction in zip(asked, predictions, strict=True)
-    ]
-    answers = (answer for prediction in predictions for answer in prediction.answers)
-    marks = [
-        Mark(answer.spans, number=number, label=", ".join(answer.details), id=f"a{number}")
-        for number, answer in enumerate(answers, 1)
-    ]
-    # Each question leaves other parts unread. The page hatches those of the chosen question, so
-    # the text is cut at all their edges, and each piece is named by its start.
-    unread = [[stretch[1:] for stretch in prediction.unread] for prediction in predictions]
-    edges = sorted({edge for stretches in unread for stretch in stretches for edge in stretch})
-    marks += [Mark([piece], "unread", id=f"u{piece[0]}") for piece in pairwise(edges)]
-    return {
-        "results": results,
-        "unread": unread,
-        "characters": len(text),
-        "html": draw(document, marks),
-        "csv": _table(results),
-    }
+        unread = [stretch[1:] for stretch in prediction.unread]
+        marks = [self._mark(answer, rank) for rank, answer in enumerate(prediction.answers)]
+        self.results.append(result)
+        self._marks += marks
+        self._unread += unread
+        listed = [{"number": mark.number, "unlikely": mark.kind == "unlikely"} for mark in marks]
+        return {**result, "marks": listed, "unread": unread}
 
-
-def draw(document: Document, marks: Sequence[Mark]) -> str:
-    """The text in blocks. One that begins a page has the page's number."""
-    text, pages = document.text, {at: n for n, at in enumerate(document.page_starts, 1)}
-    starts = _block_starts(document, marks)
-    inside = defaultdict(list)
-    for mark in marks:
-        for block in {
-            block
-            for start, end in mark.spans
-            for block in range(bisect_right(starts, start) - 1, bisect_left(starts, end))
-        }:
-            spans = [(start - starts[block], end - starts[block]) for start, end in mark.spans]
-            inside[block].append(mark._replace(spans=spans))
-    parts = []
-    for block, (start, end) in enumerate(pairwise([*starts, len(text)])):
-        page = f' data-page="{pages[start]}"' if start in pages else ""
-        html = to_html(text[start:end], inside[block])
-        parts.append(f'<div class="block" data-start="{start}"{page}>{html}</div>')
-    return "".join(parts)
-
-
-def _block_starts(document: Document, marks: Sequence[Mark]) -> list[int]:
-    """The starts of the pages, and in long ones of some lines, though not inside an answer."""
-    text, cuts = document.text, []
-    pages = sorted({0, *document.page_starts})
-    for at, end in pairwise([*pages, len(text)]):
-        while end - at > 2 * _BLOCK:
-            found = (each.search(text, at + _BLOCK, at + 2 * _BLOCK) for each in _BLOCK_ENDS)
-            cuts.append(at := next((match.end() for match in found if match), at + _BLOCK))
-    for mark in marks:
-        if mark.spans and mark.kind != "unread":
-            first, last = min(mark.spans)[0], max(mark.spans)[1]
-            del cuts[bisect_right(cuts, first) : bisect_left(cuts, last)]
-    return sorted(pages + cuts)
-
-
-def _table(results: Sequence[Result]) -> str:
-    rows, file = list(answer_table.rows(results)), io.StringIO()
-    extra = [name for name in answer_table.LLM_COLUMNS if any(row.get(name) for row in rows)]
-    write_rows(file, [*answer_table.COLUMNS, *extra], rows)
-    return "\ufeff" + file.getvalue()  # Excel knows UTF-8 only by its BOM.
+    def _mark(self, answer: Answer, rank: int) -> Mark:
+        number = len(self._marks) + rank + 1
+        least = _UNLIKELY_RUNNER_UP if rank and self._ranked else _UNLIKELY
+        unlikely = answer.score is not None and answer.score < least
+        label = ", ".join(answer.details)
+        return Mark(
+            answer.spans, "unlikely" if unlikely else "predicted", number, label, f"a{number}"
+        )

@@ -1,14 +1,14 @@
 """The FastAPI application."""
 
 import asyncio
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import StreamingResponse
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
@@ -17,6 +17,8 @@ from spanread.app.server.bodies import Bodies
 from spanread.app.server.guard import Guard
 from spanread.app.server.lanes import Lane, ReadingLanes
 from spanread.app.server.limits import Limits
+from spanread.app.server.schemas import to_json
+from spanread.documents.loading import SUFFIXES
 from spanread.errors import DataError
 from spanread.reading.reader import Reader
 from spanread.records import Prediction
@@ -36,8 +38,7 @@ class Json(Response):
     media_type = "application/json"
 
     def render(self, content: Any) -> bytes:
-        # A lone surrogate has no UTF-8. It is written as \ud800, which is also its JSON.
-        return json.dumps(content, ensure_ascii=False).encode(errors="backslashreplace")
+        return to_json(content)
 
 
 def create_app(
@@ -68,21 +69,23 @@ def create_app(
     file_lane = Lane(open_files, 1, limits.queue, heavy=True)
 
     async def answer(request: Request) -> Response:
-        def reply(predictions: list[Prediction]) -> Response:
+        def reply(coming: Iterator[Prediction]) -> Response:
+            predictions = list(coming)
             rows = [prediction.to_dict() for prediction in predictions]
-            return Json(rows if listed else rows[0], answers.status(predictions))
+            return Json(rows if listed else rows[0], answers.status(predictions, reader))
 
         async with bodies.take(request) as body:
             asked, listed = await _parsed(answers.parse, body, request.query_params, limits)
             return await lanes.run(answers.Task(asked, reply), request)
 
     async def page_answers(request: Request) -> Response:
-        def reply(predictions: list[Prediction]) -> Response:
-            return Json(page.show(document, asked, predictions))
+        async def lines() -> AsyncIterator[bytes]:
+            async with bodies.take(request) as body:
+                form = await _parsed(page.parse, body, limits)
+                async for update in page.updates(form, reader, partial(lanes.run, request=request)):
+                    yield to_json(update) + b"\n"
 
-        async with bodies.take(request) as body:
-            document, asked = await _parsed(page.parse, body, limits)
-            return await lanes.run(answers.Task(asked, reply), request)
+        return await _streamed(lines())
 
     async def page_file(request: Request) -> Response:
         async with bodies.take(request) as body:
@@ -98,6 +101,7 @@ def create_app(
     app.add_route("/page/file", page_file, ["POST"])
     for path, (name, kind) in _FILES.items():
         content = (files(__package__) / "static" / name).read_text("utf-8")
+        content = content.replace("{suffixes}", ",".join(SUFFIXES))
         app.add_route(path, _constant(CSS + content if kind == "text/css" else content, kind))
     openapi.describe_answers(app.openapi(), limits, keyed=key is not None)
     paths = {getattr(route, "path", "") for route in app.routes}
@@ -110,6 +114,19 @@ async def _parsed(parse: Callable[..., T], body: bytearray, *more: Any) -> T:
     if len(body) < 5000:
         return parse(body, *more)
     return await asyncio.to_thread(parse, body, *more)
+
+
+async def _streamed(lines: AsyncIterator[bytes]) -> Response:
+    """The reply starts once the first line is ready, so that a refusal still gets its status."""
+    first = await anext(lines)
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        async for line in lines:
+            yield line
+
+    # The header keeps nginx from holding the lines back.
+    return StreamingResponse(whole(), 200, {"X-Accel-Buffering": "no"}, "application/x-ndjson")
 
 
 def _constant(content: str, kind: str) -> Any:

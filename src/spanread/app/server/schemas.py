@@ -57,6 +57,8 @@ class Answer(BaseModel):
     score: float | None = None
     choice: int | None = Field(None, description="The chosen option's position, from 0.")
     document: str | int | None = Field(None, description="The position of its text, in a list.")
+    page: int | None = Field(None, description="Its page, from 1, if the text has pages.")
+    ocr: bool = Field(False, description="It is on a scanned page, and may have been misread.")
     generated: bool = Field(False, description="An LLM's own words; `spans` is its evidence.")
 
 
@@ -70,6 +72,11 @@ class Prediction(BaseModel):
 
 class Failure(BaseModel):
     error: str
+
+
+def to_json(content: Any) -> bytes:
+    # A lone surrogate has no UTF-8. It is written as \ud800, which is also its JSON.
+    return json.dumps(content, ensure_ascii=False).encode(errors="backslashreplace")
 
 
 def parse_json(body: bytearray) -> Any:

@@ -11,10 +11,19 @@ sea wall. It stands on the north pier, where barges could unload coal at high ti
 The last firing took place in March 1931. Since 1988 the kiln has been looked after by a local \
 trust, which opens it to visitors on Saturdays. Entry costs £4, and children go free.`;
 
+// The fields that outlive a reload. The API key is not among them.
+const FLAGS = ["all_answers", "exact", "always_answer"];
+const FIELDS = ["text", "questions", "choices", "top_k"];
+const NEAR = 10_000; // More characters than fill the view.
+
 let file = null; // An opened file. Its text stays out of the textarea, which would change CR to LF.
-let reply = null; // The results on show.
+let pasted = ""; // The last paste, with the line ends that it came with.
+let reply = null; // The results on show, with the text that they are about.
+let selected = null; // The position of the chosen question, and the number of the chosen answer.
 let running = null; // The AbortController of the request under way.
+let opening = null; // A promise of whether the file under way opens.
 let locked = null; // A file that waits for the API key.
+let saving = null; // The timer of the next `remember`.
 
 function make(tag, className, ...children) {
   const element = Object.assign(document.createElement(tag), { className });
@@ -29,122 +38,202 @@ function complain(message, field) {
   field?.focus();
 }
 
-// The server's reply, or null if there is none. A new request replaces the one under way.
-async function post(path, body, doing) {
+// Gives each line of the server's reply to `take`, and returns whether the whole reply came.
+// A new request replaces the one under way.
+async function post(path, body, doing, take) {
   running?.abort();
   const mine = (running = new AbortController());
-  setBusy(doing);
+  setBusy(true, doing);
   complain("");
   try {
     const key = $("key").value.replace(/[^ -~]/g, "").trim();
     const headers = key ? { Authorization: `Bearer ${key}` } : {};
     const response = await fetch(path, { method: "POST", body, headers, signal: mine.signal });
-    const content = await response.json();
-    if (response.ok) return content;
+    if (response.ok) {
+      for await (const line of linesOf(response)) {
+        mine.signal.throwIfAborted();
+        take(JSON.parse(line));
+      }
+      return true;
+    }
     if (response.status === 401) {
       $("lock").hidden = false;
+      $("key").value = "";
       locked = body instanceof File ? body : null;
       const fault = key ? "That key is wrong." : "This server needs its API key.";
       complain(`${fault} Type it in and press Enter.`, $("key"));
     } else {
-      complain(content.error);
+      complain((await response.json()).error);
     }
   } catch {
-    if (!mine.signal.aborted) complain("The server did not answer. Is it still running?");
+    if (!mine.signal.aborted) complain("The server did not finish its reply. Is it still running?");
   } finally {
-    if (running === mine) setBusy("");
+    if (running === mine) setBusy(false, "");
   }
-  return null;
+  return false;
 }
 
-function setBusy(doing) {
-  if (!doing && document.activeElement === $("stop")) $("ask").focus();
-  document.body.classList.toggle("busy", Boolean(doing));
-  $("stop").hidden = !doing;
-  $("status").textContent = doing;
+async function* linesOf(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const parts = chunk.value.split("\n");
+    parts[0] = rest + parts[0];
+    rest = parts.pop();
+    yield* parts;
+  }
+  if (rest) yield rest;
 }
 
-// Shows the drawn document, or with none the textarea.
-function showDocument(drawn) {
-  $("view").innerHTML = drawn?.html ?? "";
+// Gives up the request under way, if there is one, and says why and how far it got.
+function stop(why) {
+  if (!running) return;
+  const { hidden, value, max } = $("progress");
+  const outcome = hidden ? "The file was not opened." : `Read ${value} of ${count(max, "question")}.`;
+  running.abort();
+  setBusy(false, `${why} ${outcome}`);
+}
+
+function setBusy(busy, status) {
+  if (!busy) running = null;
+  if (!busy && document.activeElement === $("stop")) $("ask").focus();
+  document.body.classList.toggle("busy", busy);
+  document.body.classList.toggle("stale", busy);
+  $("stop").hidden = !busy;
+  $("progress").hidden = true;
+  $("status").textContent = status;
+}
+
+// Shows the document of the results, or else the opened file, or else the textarea.
+function showDocument() {
+  const drawn = reply ?? file;
+  $("view").innerHTML = Object.values(drawn?.blocks ?? {}).join("");
+  // A block that is out of view is not laid out, and takes up this guess at its height.
+  for (const block of $("view").children) {
+    const size = block.matches(".blank") ? 0 : block.dataset.end - block.dataset.start;
+    block.style.containIntrinsicHeight = `auto ${30 + size / 3}px`;
+  }
   $("view").hidden = $("edit").hidden = !drawn;
   $("text").hidden = Boolean(drawn);
   $("sample").hidden = Boolean(drawn || $("text").value);
   $("edit").textContent = file ? "Close" : "Edit text";
-  $("name").textContent = file?.name ?? "Document";
-  const pages = file?.page_starts.length;
+  $("name").textContent = file?.document.name ?? "Document";
+  const pages = file?.document.page_starts.length;
   $("size").textContent = pages
     ? count(pages, "page")
     : drawn ? count(drawn.characters, "character") : "";
-  $("blank").hidden = !file?.blank_pages.length;
-  $("blank").textContent = `No text to read on page ${file?.blank_pages.join(", ")}. ` +
-    "If it is a scan, run OCR on the file first.";
+  $("blank").hidden = !file?.note;
+  $("blank").textContent = file?.note ?? "";
   $("answers").hidden = $("coverage").hidden = true;
-  $("status").textContent = "";
+  $("results").replaceChildren();
+  selected = null;
+  if (reply) addResults(0);
+  rememberSoon();
 }
 
-async function openFile(given) {
+function openFile(given) {
   locked = null;
   const suffix = encodeURIComponent(given.name.match(/\.[^.]+$/)?.[0] ?? ".txt");
-  const opened = await post(`page/file?suffix=${suffix}`, given, "Opening the file…");
-  if (!opened) return;
-  file = { ...opened, name: given.name };
-  showDocument(file);
-  $("view").scrollTop = 0;
-  $("questions").focus();
+  const mine = post(`page/file?suffix=${suffix}`, given, "Opening the file…", (opened) => {
+    [file, reply] = [opened, null];
+    file.document.name = given.name;
+    showDocument();
+    $("view").scrollTop = 0;
+    $("questions").focus();
+  }).finally(() => opening === mine && (opening = null));
+  opening = mine;
+}
+
+// A textarea turns CRLF into LF. Until a paste is edited, it is read as it came.
+function typedText() {
+  const shown = $("text").value;
+  return shown === pasted.replace(/\r\n?/g, "\n") ? pasted : shown;
 }
 
 async function ask() {
-  if (locked) return openFile(locked);
-  const text = file?.text ?? $("text").value;
+  const onlyOpening = locked && !lines("questions").length;
+  if (locked) openFile(locked);
+  if (onlyOpening) return;
+  if (opening) $("status").textContent = "Opening the file, and then asking…";
+  while (opening) if (!(await opening) && !opening) return;
+  const source = file?.document ?? { text: typedText() };
   const [questions, choices] = [lines("questions"), lines("choices")];
-  if (!text.trim()) return complain("Paste some text or open a file first.", $("text"));
+  if (!source.text.trim()) return complain("Paste some text or open a file first.", $("text"));
   if (!questions.length) return complain("Write a question.", $("questions"));
   if (choices.length === 1) return complain("Give two or more options, or none.", $("choices"));
-  const form = { text, questions, name: file?.name, page_starts: file?.page_starts };
+  const form = { ...source, questions };
   if (choices.length) form.choices = choices;
   if ($("top_k").value) form.top_k = $("top_k").valueAsNumber;
-  for (const flag of ["all_answers", "exact", "always_answer"]) {
-    if ($(flag).checked) form[flag] = true;
-  }
-  const content = await post("page/answers", JSON.stringify(form), "Reading…");
-  if (!content) return;
-  reply = content;
-  showDocument(reply);
-  showResults();
-  const found = reply.results.filter((result) => result.prediction.answers?.length).length;
+  for (const flag of FLAGS) if ($(flag).checked) form[flag] = true;
+
+  const mine = { text: source.text, results: [], blocks: {} };
+  const showProgress = () => {
+    const done = mine.results.length;
+    Object.assign($("progress"), { hidden: false, max: questions.length, value: done });
+    const current = Math.min(done + 1, questions.length);
+    $("status").textContent = `Reading question ${current} of ${questions.length}…`;
+  };
+  const finished = post("page/answers", JSON.stringify(form), "", (update) => {
+    addUpdate(mine, update);
+    showProgress();
+  });
+  showProgress();
+  if (!(await finished)) return;
+  const found = mine.results.filter((result) => result.prediction.answers?.length).length;
   $("status").textContent = `${found} of ${questions.length} answered`;
 }
 
-function showResults() {
-  let number = 0;
-  const items = reply.results.map(({ question, prediction }, at) => {
+// An update has the results since the last one, and the blocks of the document that they change.
+function addUpdate(mine, { results, blocks, ...rest }) {
+  const before = mine.results.length;
+  mine.results.push(...results);
+  Object.assign(mine.blocks, blocks);
+  reply = Object.assign(mine, rest);
+  document.body.classList.remove("stale");
+  if (!before) {
+    showDocument();
+    $("results").firstChild.scrollIntoView({ block: "nearest" });
+    return;
+  }
+  const template = make("template", "");
+  for (const [at, html] of Object.entries(blocks)) {
+    template.innerHTML = html;
+    $("view").children[at].replaceChildren(...template.content.firstChild.childNodes);
+  }
+  addResults(before);
+  rememberSoon();
+}
+
+// Lists the results from a position on. The first answer is shown, unless the user has chosen.
+function addResults(from) {
+  reply.results.slice(from).forEach(({ question, prediction, marks }, n) => {
     const heading = make("button", "question", question);
     heading.dir = "auto";
-    heading.onclick = () => choose(at);
-    const item = make("li", "", heading);
-    for (const answer of prediction.answers ?? []) item.append(answerButton(answer, ++number, at));
+    heading.onclick = () => choose(from + n);
+    const buttons = marks.map((mark, k) => answerButton(prediction.answers[k], mark, from + n));
+    const item = make("li", "", heading, ...buttons);
     if (prediction.error) item.append(make("p", "problem", prediction.error));
-    else if (!prediction.answers.length) item.append(make("p", "none", "No answer"));
+    else if (!marks.length) item.append(make("p", "none", "No answer"));
     if (prediction.unlocated) {
       const lost = count(prediction.unlocated, "quotation");
       item.append(make("p", "note", `Left out: ${lost} that the document does not contain.`));
     }
-    return item;
+    $("results").append(item);
   });
-  $("results").replaceChildren(...items);
   $("answers").hidden = false;
-  items[0].scrollIntoView({ block: "nearest" });
+  $("escaped").hidden = !reply.escaped;
   const first = $("results").querySelector(".answer");
-  if (first) first.show();
-  else choose(0);
+  if (selected) choose(...selected);
+  else if (first) first.show();
+  else paint(0);
 }
 
-function answerButton(answer, number, question) {
+function answerButton(answer, { number, unlikely }, question) {
   const spans = answer.spans ?? [];
-  const words = make("span", "words", answer.text);
+  const words = make("span", "words", answer.text.replace(/\f/g, " "));
   words.dir = "auto";
   const button = make("button", "answer", make("span", "number", number), words);
+  button.classList.toggle("unlikely", unlikely);
   if (answer.score !== undefined) {
     const meter = make("i", "");
     meter.style.setProperty("--score", `${100 * answer.score}%`);
@@ -154,18 +243,17 @@ function answerButton(answer, number, question) {
   }
   const evidence = spans.length ? "its evidence is marked" : "no evidence was found";
   const details = [
+    unlikely && "Unlikely",
     answer.generated && `In the model's own words; ${evidence}`,
     answer.choice !== undefined && `Option ${answer.choice + 1}`,
     answer.page && `Page ${answer.page}`,
+    answer.ocr && "from OCR",
     !answer.generated && spans.length > 1 && `${spans.length} linked fragments`,
   ].filter(Boolean);
   if (details.length) button.append(make("span", "quiet", details.join(" · ")));
   button.dataset.mark = `a${number}`;
   button.show = () => {
-    choose(question);
-    button.setAttribute("aria-current", "true");
-    const runs = $("view").querySelectorAll(`[data-marks~="a${number}"]`);
-    for (const run of runs) run.classList.add("sr-current");
+    choose(question, number);
     if (spans.length) reveal($(`a${number}`));
   };
   button.onclick = () => {
@@ -175,28 +263,41 @@ function answerButton(answer, number, question) {
   return button;
 }
 
-// Scrolls the document to an element, and leaves the window where it is.
-function reveal(element) {
-  const view = $("view");
-  const scroll = () => {
-    const top = element.getBoundingClientRect().top - view.getBoundingClientRect().top;
-    if (top < 24 || top > 0.75 * view.clientHeight) view.scrollTop += top - view.clientHeight / 3;
-  };
-  scroll();
-  // The blocks about it get their true heights only once they are in view.
-  requestAnimationFrame(() => requestAnimationFrame(scroll));
+// Lays out the blocks around an offset, so that their true heights are known before scrolling.
+function layOutAround(offset) {
+  for (const block of $("view").children) {
+    const { start, end } = block.dataset;
+    if (start - NEAR <= offset && offset - NEAR <= end) block.classList.add("near");
+  }
 }
 
-// Shows what was read for one question.
-function choose(at) {
-  const { question, prediction } = reply.results[at];
-  const unread = reply.unread[at];
+// Scrolls the document to an element, and leaves the window where it is.
+function reveal(element) {
+  const [view, text] = [$("view"), element.closest(".sr-text")];
+  const { start, end } = element.closest(".block").dataset;
+  [start, end].map(Number).forEach(layOutAround);
+  const top = element.getBoundingClientRect().top - view.getBoundingClientRect().top;
+  if (top < 24 || top > 0.6 * view.clientHeight) view.scrollTop += top - view.clientHeight / 3;
+  // A wide table scrolls sideways.
+  const left = element.getBoundingClientRect().left - text.getBoundingClientRect().left;
+  text.scrollLeft += left - text.clientWidth / 3;
+}
+
+function choose(at, number) {
+  selected = [at, number];
+  paint(at, number);
+}
+
+// Shows what was read for one question, and outlines one of its answers.
+function paint(at, number) {
+  const { question, prediction, marks, unread } = reply.results[at];
   [...$("results").children].forEach((item, n) => item.classList.toggle("chosen", n === at));
   $("results").querySelector("[aria-current]")?.removeAttribute("aria-current");
+  $("results").querySelector(`[data-mark="a${number}"]`)?.setAttribute("aria-current", "true");
   for (const run of $("view").querySelectorAll("[data-marks]")) {
     const piece = Number(run.dataset.marks.match(/u(\d+)/)?.[1]);
     run.classList.toggle("sr-unread", unread.some(([start, end]) => start <= piece && piece < end));
-    run.classList.remove("sr-current");
+    run.classList.toggle("sr-current", run.dataset.marks.split(" ").includes(`a${number}`));
   }
   const stretch = (className, start, end) => {
     const element = make("i", className);
@@ -204,7 +305,8 @@ function choose(at) {
     if (end) element.style.width = `${(100 * (end - start)) / reply.characters}%`;
     return element;
   };
-  const found = (prediction.answers ?? []).flatMap((answer) => answer.spans ?? []);
+  const likely = (prediction.answers ?? []).filter((_, n) => !marks[n].unlikely);
+  const found = likely.flatMap((answer) => answer.spans ?? []);
   const read = [...unread, [reply.characters]].map(([end], n) => [unread[n - 1]?.[1] ?? 0, end]);
   $("strip").replaceChildren(
     ...read.filter(([start, end]) => start < end).map((span) => stretch("read", ...span)),
@@ -217,10 +319,44 @@ function choose(at) {
   $("coverage").hidden = prediction.read === undefined;
 }
 
-function save(name, type, content) {
-  const href = URL.createObjectURL(new Blob([content], { type }));
+function save(name, type, ...parts) {
+  const href = URL.createObjectURL(new Blob(parts, { type }));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+// Keeps the work in this tab's history entry, so that it outlives a reload or a visit to another
+// page. Unlike sessionStorage, that holds a large document. Returns whether it worked.
+function remember() {
+  clearTimeout(saving);
+  const fields = Object.fromEntries([
+    ...FIELDS.map((id) => [id, { value: $(id).value }]),
+    ...FLAGS.map((id) => [id, { checked: $(id).checked }]),
+  ]);
+  // If the browser has no room for the results, the document matters more.
+  const saved = [reply, null].some((kept) => {
+    try {
+      history.replaceState({ fields, pasted, file, reply: kept }, "");
+      return true;
+    } catch {
+      return false;
+    }
+  });
+  if (saved) saving = null;
+  return saved;
+}
+
+function rememberSoon() {
+  clearTimeout(saving);
+  saving = setTimeout(remember, 400);
+}
+
+function restore({ fields, ...rest }) {
+  for (const [id, state] of Object.entries(fields)) Object.assign($(id), state);
+  ({ pasted, file, reply } = rest);
+  const settings = $("form").querySelector("details");
+  settings.open = Boolean($("choices").value || $("top_k").value || settings.querySelector(":checked"));
+  showDocument();
 }
 
 $("form").onsubmit = (event) => {
@@ -228,33 +364,43 @@ $("form").onsubmit = (event) => {
   ask();
 };
 $("form").addEventListener("invalid", () => ($("form").querySelector("details").open = true), true);
-$("stop").onclick = () => running?.abort();
+$("stop").onclick = () => stop("Stopped.");
 $("open").onclick = () => $("file").click();
 $("file").onchange = () => {
   if ($("file").files.length) openFile($("file").files[0]);
   $("file").value = "";
 };
+$("text").onpaste = (event) => (pasted = event.clipboardData.getData("text/plain"));
 $("text").oninput = () => {
-  running?.abort();
+  stop("Stopped, because the text changed.");
   locked = null;
   $("sample").hidden = Boolean($("text").value);
 };
 $("edit").onclick = () => {
-  running?.abort();
-  file = null;
-  showDocument(null);
+  $("status").textContent = "";
+  stop("Stopped.");
+  file = reply = null;
+  showDocument();
   $("text").focus();
 };
 $("sample").onclick = () => {
-  $("text").value = SAMPLE;
+  stop("Stopped.");
+  locked = opening = null;
+  $("text").value ||= SAMPLE;
   $("questions").value ||= "Who built the kiln?\nOn which days is it open to visitors?\nHow tall is the lighthouse?";
   $("ask").focus();
   ask();
 };
 $("csv").onclick = () => save("answers.csv", "text/csv", reply.csv);
+$("txt").onclick = () => save("document.txt", "text/plain", reply.text);
 $("json").onclick = () => {
-  const rows = reply.results.map(({ question, prediction }) => ({ question, ...prediction }));
-  save("answers.json", "application/json", `${JSON.stringify(rows, null, 2)}\n`);
+  // Each row has the text that its offsets count in. The rows share one copy of it in memory.
+  const context = new Blob([JSON.stringify(reply.text)]);
+  const rows = reply.results.flatMap(({ question, prediction }, at) => {
+    const fields = JSON.stringify({ question, ...prediction }).slice(0, -1);
+    return [at ? ",\n" : "", fields, ',"context":', context, "}"];
+  });
+  save("answers.json", "application/json", "[\n", ...rows, "\n]\n");
 };
 $("view").onclick = (event) => {
   const mark = event.target.closest("[data-marks]")?.dataset.marks.match(/a\d+/)?.[0];
@@ -268,8 +414,8 @@ $("strip").onclick = (event) => {
   const offset = (reply.characters * (event.clientX - left)) / width;
   const blocks = [...$("view").children];
   const block = blocks.findLast((one) => Number(one.dataset.start) <= offset) ?? blocks[0];
-  const start = Number(block.dataset.start);
-  const end = Number(block.nextElementSibling?.dataset.start ?? reply.characters);
+  const { start, end } = block.dataset;
+  layOutAround(offset);
   const depth = (block.offsetHeight * (offset - start)) / (end - start);
   $("view").scrollTop = block.offsetTop + depth - $("view").clientHeight / 3;
 };
@@ -301,3 +447,9 @@ addEventListener("drop", (event) => {
   if (files.length > 1) complain("Drop one file at a time.");
   else openFile(files[0]);
 });
+addEventListener("input", rememberSoon);
+addEventListener("beforeunload", (event) => {
+  // The browser asks before it leaves work that could not be kept.
+  if (opening || (saving && !remember())) event.preventDefault();
+});
+if (history.state) restore(history.state);
