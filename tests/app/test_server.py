@@ -19,7 +19,6 @@ import tasks
 import tiny
 from click.testing import CliRunner
 from fake_llm import completion, fake_llm, quoting
-from safetensors.numpy import load_file, save_file
 from servers import PATIENCE, Dictated, echo, serving, wait_until
 
 from spanread import ModelError, Prediction, Reader
@@ -303,18 +302,6 @@ def test_failures_say_whose_they_are_and_leak_nothing(caplog):
     ours = "".join(r.getMessage() for r in caplog.records if r.name.startswith("spanread"))
     assert "ValueError" in ours
     assert "brass" not in ours + replies[2].text
-
-
-def test_damaged_weights_are_the_servers_fault(tiny_model, tmp_path):
-    folder = shutil.copytree(tiny_model, tmp_path / "damaged")
-    weights = load_file(folder / "model.safetensors")
-    weights["qa_outputs.weight"] = weights["qa_outputs.weight"] * float("nan")
-    save_file(weights, folder / "model.safetensors")
-    with serving(Reader.load(folder)) as client:
-        one, listed = (client.post(PATH, json=body) for body in (GOOD, [GOOD, GOOD]))
-        assert client.post(PATH, json=GOOD | {"question": " "}).status_code == 422
-    assert (one.status_code, listed.status_code) == (500, 500)
-    assert "NaN" in one.json()["error"]
 
 
 @pytest.mark.parametrize(

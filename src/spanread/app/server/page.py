@@ -19,6 +19,7 @@ from spanread.data.outputs import answer_table
 from spanread.data.outputs.results import Result
 from spanread.data.outputs.spreadsheets import escape_cell, write_rows
 from spanread.documents.loading import read_stream
+from spanread.documents.pdf.reading import missing_ocr
 from spanread.reading.reader import Reader
 from spanread.records import Answer, Document, Example, Prediction, Span
 from spanread.text.highlight import Mark
@@ -63,8 +64,9 @@ def open_file(content: bytearray, suffix: str, limits: Limits) -> dict[str, Any]
 
 
 def _note(document: Document) -> str:
-    blank = blank_pages(document)
-    return f"No text was found on {name_pages(blank)}." if blank else ""
+    if not (blank := blank_pages(document)):
+        return ""
+    return f"No text was found on {name_pages(blank)}. {missing_ocr() or ''}".strip()
 
 
 def parse(body: bytearray, limits: Limits) -> Form:

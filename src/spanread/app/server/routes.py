@@ -89,7 +89,7 @@ def create_app(
 
     async def page_file(request: Request) -> Response:
         async with bodies.take(request) as body:
-            return await file_lane.run((body, request.query_params.get("suffix", ".txt")), request)
+            return await file_lane.run((body, request.query_params.get("suffix", "")), request)
 
     @app.get("/health", operation_id="health", summary="Whether the server is up")
     async def health() -> dict[str, str]:

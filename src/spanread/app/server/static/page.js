@@ -133,7 +133,7 @@ function showDocument() {
 
 function openFile(given) {
   locked = null;
-  const suffix = encodeURIComponent(given.name.match(/\.[^.]+$/)?.[0] ?? ".txt");
+  const suffix = encodeURIComponent(given.name.match(/\.[^.]+$/)?.[0] ?? "");
   const mine = post(`page/file?suffix=${suffix}`, given, "Opening the file…", (opened) => {
     [file, reply] = [opened, null];
     file.document.name = given.name;
