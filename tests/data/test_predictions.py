@@ -25,6 +25,11 @@ def test_our_records_come_back_as_written(tmp_path):
     ]
 
 
+def test_a_score_may_be_written_as_text():
+    (prediction,) = load_predictions([{"id": "a", "answers": [{"text": "x", "score": "0.5"}]}])
+    assert prediction.answers[0].score == 0.5
+
+
 def test_one_record_is_not_taken_for_a_mapping(tmp_path):
     assert read(tmp_path, '{"id": "a", "answers": ["tin"]}') == [Prediction("a", [Answer("tin")])]
 

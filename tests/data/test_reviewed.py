@@ -75,6 +75,14 @@ def test_a_verdicts_word_can_be_quoted(review, cell, text):
     assert (answer.text, len(answer.spans)) == (text, 1)
 
 
+@pytest.mark.parametrize(("columns", "cells"), [("start,end", "12,16"), ("answer,start", ",12")])
+def test_ok_for_a_removed_answer_is_not_no_answer(tmp_path, columns, cells):
+    (tmp_path / "a.txt").write_text(LEASE, "utf-8")
+    (tmp_path / "t.csv").write_text(f"document,question,correction,{columns}\na.txt,?,OK,{cells}")
+    with pytest.raises(DataError, match="whose answer was removed"):
+        load(tmp_path / "t.csv")
+
+
 def marked(text):
     """A text without its [[ ]] marks, and the spans that they marked."""
     plain, spans = "", []

@@ -69,6 +69,12 @@ def test_a_named_encoding_holds_only_while_the_stream_reads(tmp_path):
         load(tmp_path / "a.csv", encoding="klingon")
 
 
+@pytest.mark.parametrize("start", ["1,200", "1\xa0200", "1.2E+03", "1200.0"])
+def test_offsets_as_a_spreadsheet_shows_them(start):
+    row = {"question": "?", "context": "tin " * 400, "answer": "tin", "answer_start": start}
+    assert load([row])[0].answers == [Answer("tin", [(1200, 1203)])]
+
+
 def test_utf_8_with_a_stray_byte_is_refused_and_not_garbled():
     with pytest.raises(DataError, match="damaged at byte 13"):
         decode("The café has".encode() + b"\xa0a key.")

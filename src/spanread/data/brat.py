@@ -1,5 +1,6 @@
 """brat's standoff format: each NAME.ann beside its NAME.txt."""
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,8 @@ from spanread.data.nbme import parse_location
 from spanread.data.raw import Record, expand, mismatch
 from spanread.data.repairs import Label
 from spanread.documents.decoding import read_text
+
+logger = logging.getLogger(__name__)
 
 _TEXT_BOUND = re.compile(
     r"T\S*\s+(\S+) +(\d{1,12} \d{1,12}(?:; ?\d{1,12} \d{1,12})*)(?:[\t ](.*))?"
@@ -23,7 +26,14 @@ def recognises(path: Path) -> bool:
 def read(path: Path) -> Iterator[Record]:
     """A text with no .ann file is unlabelled."""
     texts = (Record(str(text.with_suffix(".ann")), text) for text in _texts(path))
-    return ask_each_label(expand(texts, _document))
+    found = list(expand(texts, _document))
+    if empty := sum(isinstance(text, Annotated) and text.marks == [] for _, text in found):
+        logger.warning(
+            "Texts whose .ann file has no span, taken as negatives: %d. Remove the .ann file of "
+            "any that nobody has reviewed, and it is unlabelled.",
+            empty,
+        )
+    return ask_each_label(found)
 
 
 def _texts(path: Path) -> list[Path]:

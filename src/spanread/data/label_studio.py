@@ -127,6 +127,8 @@ def _text_field(data: Row, results: list[Row]) -> str:
 
 def _text(task: Row, is_html: bool) -> Annotated:
     bare, regions = task["bare"], task["regions"]
+    if blank(bare.text):
+        raise DataError("its text is blank. Fill it in, or remove the task.")
     quoted = [region["text"] for region in regions if isinstance(region.get("text"), str)]
     if _LOCATION.fullmatch(bare.text.strip()) and not any(text in bare.text for text in quoted):
         raise DataError(

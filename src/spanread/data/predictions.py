@@ -1,5 +1,6 @@
 """Reading predictions: our JSONL, JSON from id to text or to a list, and Kaggle submissions."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -112,12 +113,14 @@ def _answer(item: Any) -> Answer:
     if text is None and not spans and choice is None:
         raise mismatch("an answer", "text, or an object with text, spans or choice", item)
     score = item.get("score", item.get("probability"))
-    if score is not None and not isinstance(score, int | float):
-        raise mismatch("score", "a number", score)
+    try:
+        score = None if score is None else float(score)
+    except (TypeError, ValueError, OverflowError):
+        raise mismatch("score", "a number", score) from None
     return Answer(
         "" if text is None else as_text(text, "text"),
         [_span(pair) for pair in as_list(spans or [], "spans")],
-        None if score is None else float(score),
+        score if score is not None and math.isfinite(score) else None,
         None if choice is None else as_integer(choice, "choice"),
         generated=item.get("generated") is True,
         ocr=item.get("ocr") is True,

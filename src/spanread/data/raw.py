@@ -24,6 +24,7 @@ show = _shown.repr
 
 _STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?""", re.DOTALL)
 _SIMPLE_LIST = re.compile(r"\['[^'\\]*+'(?:, '[^'\\]*+')*+\]")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,\s]\d{3}){1,5}")  # As a spreadsheet shows 1,200.
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 
 
@@ -164,10 +165,14 @@ def as_name(value: Any, name: str) -> str | None:
 def as_integer(value: Any, name: str) -> int:
     if type(value) is int:
         return value
-    if isinstance(value, str | float) and (
-        match := re.fullmatch(r"\s*(-?\d{1,18})(\.0+)?\s*", str(value))
-    ):
-        return int(match[1])
+    if isinstance(value, str | float):
+        written = str(value).strip()
+        if _GROUPED.fullmatch(written):
+            return int(re.sub(r"\D", "", written))
+        if match := re.fullmatch(r"(-?\d{1,18})(\.0+)?", written):
+            return int(match[1])
+        if re.fullmatch(r"\d(\.\d+)?[eE]\+?0\d", written) and float(written).is_integer():
+            return int(float(written))
     raise mismatch(name, "a whole number", value)
 
 

@@ -79,7 +79,8 @@ def _cells(value: Any) -> Row:
         raise DataError("its document is blank. Fill it in, or remove the row.")
     if "\0" in cells["document"]:
         raise mismatch("document", "a file's path", cells["document"])
-    return {name: unescape_cell(cell) for name, cell in cells.items()}
+    unanswered = "answer" in row and blank(cells["start"]) and blank(row.get("score"))
+    return {name: unescape_cell(cell) for name, cell in cells.items()} | {"unanswered": unanswered}
 
 
 def _labels(rows: list[Row], context: str) -> Record:
@@ -103,6 +104,8 @@ def _labels(rows: list[Row], context: str) -> Record:
 def _label(row: Row, meaning: Verdict | str, context: str) -> Label | None:
     if meaning is Verdict.RIGHT and not blank(row["error"]):
         raise DataError("OK confirms a row that has an error. Type the answer, or NONE.")
+    if meaning is Verdict.RIGHT and blank(row["answer"]) and not row["unanswered"]:
+        raise DataError("OK confirms a row whose answer was removed. Type the answer, or NONE.")
     if isinstance(meaning, str):
         text, spans = meaning, _typed(meaning, row, context)
     elif meaning is Verdict.RIGHT and not blank(row["answer"]):

@@ -52,6 +52,8 @@ def read_table(path: Path, known: Collection[str]) -> Iterator[Record]:
             raise FileFault(f"{path} is {problem}.")
     if path.suffix.lower() in (".docx", ".html", ".htm"):
         raise FileFault(f"{path} is {_DOCUMENT}.")
+    if path.suffix.lower() == ".zip":
+        raise FileFault(f"{path} is a zip archive. Unpack it, and give its folder.")
     if magic == _PARQUET:
         rows = numbered(str(path), "row", (deferred(plain, row) for row in _parquet(path)))
         return (record for record in rows if not blank_row(record.value))
