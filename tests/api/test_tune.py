@@ -195,6 +195,24 @@ def test_the_documents_whose_labels_tuned_a_model_are_recorded(tmp_path, model):
     assert learned.whole and learned.documents == Learned.of(model.path).documents
 
 
+@pytest.mark.parametrize("head", ["span", "tag", "choice"])
+def test_labels_that_the_model_learned_from_calibrate_nothing(tmp_path, trained, head, caplog):
+    model, own, new = trained(head), tasks.ROWS[head](), tasks.ROWS[head](60, 5)
+
+    def fitted(folder):
+        settings = Reader.load(folder).settings
+        return settings.threshold, *settings.calibration
+
+    copies = [row | {"context": row["context"].upper(), "group": "g"} for row in own]
+    tuned = spanread.tune(copies, tmp_path / "own", model=model)
+    assert (fitted(tuned), tuned.scores) == (fitted(model), {})
+    assert "learned from the documents of" in caplog.text
+    mixed = spanread.tune(own + new, tmp_path / "mixed", model=model)
+    assert fitted(mixed) == pytest.approx(fitted(spanread.tune(new, tmp_path / "new", model=model)))
+    with pytest.raises(DataError, match="did not learn from"):
+        spanread.tune(own[:10], tmp_path / "few", model=model)
+
+
 def test_one_document_and_bin_weights_can_be_tuned(tmp_path, model):
     old = shutil.copytree(model, tmp_path / "old")
     torch.save(load_file(old / "model.safetensors"), old / "pytorch_model.bin")

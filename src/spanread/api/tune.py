@@ -24,7 +24,7 @@ from spanread.runtimes import onnx
 from spanread.runtimes.folder import PROBES_FILE, TUNING_FILE, ModelFolder
 from spanread.runtimes.graph import FAMILIES
 from spanread.runtimes.hub import ENGLISH_MODEL, SMALL_FILES, weight_files
-from spanread.runtimes.learned import Learned, marks
+from spanread.runtimes.learned import Learned, apart, group_advice, marks
 from spanread.runtimes.machine import processor
 from spanread.runtimes.runtime import open_runtime
 from spanread.text.scripts import mostly_latin
@@ -62,7 +62,8 @@ def tune(
     """Write to the new folder `output` a copy of `model` that is fitted to `data`.
 
     It gets the fastest shortcuts that cost at most `max_loss` points of F1 or accuracy, for which
-    no labels are needed. With labels, its threshold and its scores are calibrated too.
+    no labels are needed. With labels, its threshold and its scores are calibrated too, but
+    never on documents that the model learned from.
     """
     if not max_loss >= 0:
         raise DataError(f"max_loss is {max_loss}. Give points of F1, 0 or more.")
@@ -73,12 +74,31 @@ def tune(
     def fill(target: Path) -> Tuned:
         original = ModelFolder.open(model)
         _refuse_other_scripts(original, examples)
-        tuned = _tune(_copy(original, target), examples, always_answer, max_loss, seed)
-        if labelled := marks(example for example in examples if example.labelled):
-            (Learned.of(original.path) | Learned(scored=labelled)).write(target)
+        learned = Learned.of(original.path)
+        usable = _without_learned_labels(examples, learned, original.name)
+        tuned = _tune(_copy(original, target), usable, always_answer, max_loss, seed)
+        if labelled := marks(example for example in usable if example.labelled):
+            (learned | Learned(scored=labelled)).write(target)
         return tuned
 
     return write_new(output, TUNING_FILE, fill)
+
+
+def _without_learned_labels(examples: list[Example], learned: Learned, name: str) -> list[Example]:
+    """The examples, unlabelled where the model learned from them. Speed needs only their text."""
+    labelled = [example for example in examples if example.labelled]
+    if labelled and not learned.whole:
+        log.warning("%s has no record of what it learned from, so that is not checked.", name)
+    seen = set(map(id, labelled)) - set(map(id, apart(labelled, learned.documents)))
+    if seen:
+        log.warning(
+            "%s learned from the documents of %d of the %d labelled examples. Their labels would "
+            "inflate its scores, and are not used.%s%s",
+            *(name, len(seen), len(labelled)),
+            " Its threshold and calibration stay as they are." * (len(seen) == len(labelled)),
+            group_advice(labelled, learned.documents),
+        )
+    return [replace(e, answers=None, label=None) if id(e) in seen else e for e in examples]
 
 
 def _copy(original: ModelFolder, target: Path) -> ModelFolder:
@@ -108,7 +128,7 @@ def _tune(
     if obstacle and not labelled:
         raise DataError(
             f"{folder.name} cannot be made faster ({obstacle}), and there are no labels to "
-            "calibrate it on. Give more questions, or labelled ones."
+            "calibrate it on. Give more questions, or labelled ones that it did not learn from."
         )
     chosen, trials = None, list[Trial]()
     if obstacle:
