@@ -1,11 +1,13 @@
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import spanread
-from spanread import Answer, DataError, Example, Prediction, evaluate
+from spanread import Answer, DataError, Example, Prediction, Reader, evaluate
 from spanread.metrics import METRICS
 
 
@@ -170,3 +172,40 @@ def test_a_model_scores_as_its_predictions_do(tiny_model):
     assert evaluate(examples, reader, "char")["f1"] == 100
     assert evaluate(examples, metric="char", model=reader)["f1"] == 100
     assert evaluate(examples, metric="char", model=tiny_model, always_answer=True)["f1"] == 100
+
+
+def test_the_result_names_the_model_and_each_option_changes_the_signature(tiny_model, tmp_path):
+    options = [{}, {"exact": True}, {"top_k": 2}, {"threshold": 0.3}, {"always_answer": True}]
+    options += [{"max_answer_tokens": 3}, {"runtime": "torch"}]
+    results = [evaluate(gold(2), model=tiny_model, **one) for one in options]
+    assert len({result.signature for result in results}) == len(options)
+    system = results[3].to_dict()["system"]
+    assert (system["name"], system["options"]["threshold"]) == (tiny_model.name, 0.3)
+    evaluate(gold(2), Reader.load(tiny_model), report=tmp_path / "report.html")
+    assert system["revision"] in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_folders_revision_follows_its_contents_and_not_its_place(tmp_path):
+    def system(path):
+        return evaluate(gold(2, question="what"), model=path).system
+
+    stored = Path(__file__).parents[1] / "stored/models/blend"
+    copy = shutil.copytree(stored, tmp_path / "blend", copy_function=shutil.copyfile)
+    assert system(copy) == system(stored)
+    assert system(copy).name == "blend"
+    manifest = json.loads((copy / "blend.json").read_text())
+    (copy / "blend.json").write_text(json.dumps(manifest | {"calibration": [2, 1]}))
+    assert system(copy).revision != system(stored).revision
+
+
+def test_the_default_model_is_named_with_its_commit(default_reader):
+    system = evaluate(gold(2), default_reader).system
+    assert (system.name, len(system.revision)) == ("deepset/tinyroberta-squad2", 40)
+
+
+def test_other_predictions_in_a_file_of_the_same_name_change_the_signature(tmp_path):
+    signatures = set()
+    for text in "tin", "lead":
+        (tmp_path / "found.json").write_text(json.dumps({"q0": text}))
+        signatures.add(evaluate(gold(1), tmp_path / "found.json").signature)
+    assert len(signatures) == 2

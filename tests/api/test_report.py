@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -51,7 +52,8 @@ def test_every_metric_gives_the_kinds_the_overlay_and_both_plots(report, metric)
     edge = page.css_first("#worst-errors .wrong-edge:has(footer)")
     assert texts(edge, ".sr-predicted") == ["the ", "north pier"]
     assert texts(edge, ".sr-gold") == ["north pier", " gate"]
-    assert texts(page, "#likely-label-errors footer") == ["edge"]
+    assert texts(page, ".kinds dt") == ["missed", "spurious", "wrong edge"]
+    assert all("overlaps" in meaning for meaning in texts(page, ".kinds dd"))
     assert texts(page, "figure h3") == ["Threshold", "Calibration"]
     assert "calibration error is 0.483 over 3 answers" in page.body.text()  # (.2 + .95 + .3) / 3
 
@@ -65,6 +67,31 @@ def test_a_wrong_option_is_named_beside_the_right_one(report):
     assert texts(page, "label") == ["all 2", "wrong option 1", "no prediction 1"]
     assert texts(page.css_first("article.wrong-option"), "dd")[:2] == ["milk", "tea"]
     assert "Examples with no prediction" in page.css_first(".notes").text()
+
+
+def test_a_card_with_many_options_shows_the_gold_and_the_chosen_one(report):
+    choices = [f"option {n}" for n in range(40)]
+    page = report(
+        [Example(id="q", question="?", context="x", choices=choices, label=31)], {"q": 22}
+    )
+    assert texts(page, "article dd")[:2] == ["option 31", "option 22"]
+    assert texts(page, "ol li:has(small)") == ["option 22chosen", "option 31gold"]
+    assert "and 28 more" in page.css_first("article").text()
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "compare", "doubted"),
+    [(30, 2, False, ["0", "1"]), (30, 2, True, ["1"]), (10, 20, False, []), (5, 1, False, [])],
+)
+def test_labels_are_doubted_only_by_a_model_that_is_right_when_confident(
+    report, right, wrong, compare, doubted
+):
+    given = ["now"] * wrong + ["north pier gate"] * right + ["the north pier"]
+    gold = [example(str(n), GATE) for n in range(len(given))]
+    found = [Prediction(str(n), [quote(words, 0.95)]) for n, words in enumerate(given)]
+    page = report(gold, found, compare={"0": "north pier gate"} if compare else None)
+    assert texts(page, "#likely-label-errors footer") == doubted
+    assert f"of which {right} match" in page.css_first("#likely-label-errors").text()
 
 
 def test_text_without_offsets_is_marked_beside_the_gold_and_without_scores_has_no_plots(report):
@@ -205,3 +232,18 @@ def test_the_filter_works_by_keyboard_and_nothing_is_fetched(tmp_path):
             assert page.locator(".count:visible").inner_text().startswith("Showing 1 of 1")
         assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert fetched == [path.as_uri()]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_on_a_phone_every_number_is_on_the_screen_and_names_are_whole(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    gold = [replace(one, question="Gastroenterological") for one in GOLD]
+    evaluate(gold, FOUND, compare=FOUND, by="question", report=(path := tmp_path / "report.html"))
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 390, "height": 700})
+        page.goto(path.as_uri())
+        cells = [one.bounding_box() for one in page.locator("tbody :is(th, td):visible").all()]
+    assert len(cells) > 40
+    assert all(box["x"] + box["width"] <= 390 and box["height"] < 30 for box in cells)

@@ -81,7 +81,9 @@ def test_a_model_scores_the_same_directly_and_through_predict(run, tiny_model):
     run("predict gold.jsonl -o out.jsonl --always-answer --model", tiny_model)
     saved = run("evaluate gold.jsonl --json --metric char --predictions out.jsonl")
     direct = run("evaluate gold.jsonl --json --metric char --always-answer --model", tiny_model)
-    assert (direct.exit_code, json.loads(direct.stdout)) == (0, json.loads(saved.stdout))
+    assert direct.exit_code == 0
+    for key in "scores", "intervals", "notes":
+        assert json.loads(direct.stdout)[key] == json.loads(saved.stdout)[key]
 
 
 def test_a_question_that_fails_is_wrong_and_the_rest_are_scored(run, tiny_model):

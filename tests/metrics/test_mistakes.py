@@ -1,11 +1,12 @@
 import random
 
+import numpy as np
 import pytest
 
 from spanread import Answer, Document, Example
 from spanread.metrics import METRICS, open_metric
 from spanread.metrics.mistakes import find_mistakes
-from spanread.metrics.threshold import sweep
+from spanread.metrics.threshold import filtered_totals
 
 TEXT = "no fever or chills, mild dry cough"
 
@@ -78,5 +79,6 @@ def test_a_sweep_equals_scoring_again_at_each_cut(name):
         metric.scores(metric.counts(examples, [[a for a in f if a.score >= cut] for f in found]))
         for cut in cuts
     ]
-    swept = sweep(metric, examples, found, metric.counts(examples, found), cuts)
+    totals = filtered_totals(metric, examples, found, cuts, np.arange(20) % 3)
+    swept = metric.summarise(totals.sum(axis=0).T)
     assert swept[key].tolist() == pytest.approx([scores[key] for scores in again])

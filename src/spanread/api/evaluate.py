@@ -3,47 +3,49 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
+import numpy as np
+
 from spanread.api.report.target import refuse_replacing
+from spanread.api.system import describe_predictions, describe_reader, short_name
 from spanread.data import Sources, document_keys, load
 from spanread.data.loading import PathLike
 from spanread.data.memory import collector_paused
 from spanread.data.predictions import PredictionSource, load_predictions
 from spanread.errors import DataError, named
 from spanread.files import replacing
+from spanread.fitting.thresholds import Progress, sweep_predictions, sweep_reader
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric
 from spanread.metrics.breakdown import breakdown, part_names, question_parts
-from spanread.metrics.evaluation import Comparison, Evaluation
+from spanread.metrics.evaluation import Comparison, Evaluation, System
 from spanread.metrics.pairing import Notes, predicted, scorable
 from spanread.metrics.resampling import intervals, p_value, resample, sum_by
 from spanread.metrics.scored import Scored
-from spanread.metrics.squad import Squad
-from spanread.metrics.threshold import best_threshold
+from spanread.metrics.threshold import FOLDS, Sweep, Threshold
 from spanread.records import Example, Prediction
 
 if TYPE_CHECKING:
     from spanread.reading.reader import Reader
 
-System: TypeAlias = "PredictionSource | Reader"
-Progress = Callable[[Iterable[Prediction], int], Iterable[Prediction]]
+Scorable: TypeAlias = "PredictionSource | Reader"
 
 logger = logging.getLogger(__name__)
 
 
 def evaluate(
     gold: Sources,
-    predictions: "System | None" = None,
+    predictions: "Scorable | None" = None,
     metric: str | None = None,
     *,
     model: "str | Path | Reader | None" = None,
-    compare: "System | None" = None,
+    compare: "Scorable | None" = None,
     by: str = "auto",
     resamples: int = 1000,
     seed: int = 0,
@@ -86,39 +88,46 @@ def evaluate(
         kept, examples = scorable(everything, scorer, notes)
         field, names = part_names(examples, by)
 
-        def run(system: Any, name: str, notes: Notes) -> Scored:
+        documents = document_keys(examples)
+        folds, device = np.array(documents) % FOLDS, reading.get("device")
+
+        def run(source: Any, notes: Notes) -> Scored:
             found: Sequence[Prediction | None]
-            if _is_reader(system):
-                found = _predict(system, examples, progress, reading)
+            if _is_reader(source):
+                found, system, sweep = _predict(
+                    source, reading, device, scorer, examples, folds, progress
+                )
             else:
-                matched = _match(everything, system, notes)
+                matched = _match(everything, source, notes)
                 found = [matched[at] for at in kept]
+                system, sweep = describe_predictions(source), None
             answers = predicted(examples, found, scorer, notes)
             lost = {at: one.unlocated for at, one in enumerate(found) if one and one.unlocated}
             if lost:
                 notes["unlocated"] = [examples[at].id for at in lost]
             counts = scorer.counts(examples, answers)
-            return Scored(name, scorer, examples, answers, counts, notes, sum(lost.values()))
+            sweep = sweep or sweep_predictions(scorer, examples, answers, folds)
+            unlocated = sum(lost.values())
+            return Scored(system, scorer, examples, answers, counts, notes, unlocated, sweep)
 
         # The second system goes first, so that a fault in its file does not cost a model's run.
-        other = None if compare is None else run(compare, _name(compare), other_notes)
-        name = _name(model if predictions is None else predictions)
+        other = None if compare is None else run(compare, other_notes)
         if predictions is None and not _is_reader(model):
             from spanread.reading.reader import Reader
 
             model, reading = Reader.load(cast(str | None, model), **reading), {}
-        scored = run(model if predictions is None else predictions, name, notes)
+        scored = run(model if predictions is None else predictions, notes)
         lines = notes.lines() + [f"In the comparison: {line}" for line in other_notes.lines()]
         for line in lines:
             logger.warning(line)
-        result = _evaluation(scored, other, field, names, resamples, seed)
+        result = _evaluation(scored, other, documents, field, names, resamples, seed)
         if report is not None:
             from spanread.api.report.page import page
 
             parts = {field: names} if field else {}
             if by == "auto":
                 parts = dict([question_parts(examples)]) | parts
-            title = ", ".join(map(_name, paths)) or "Examples in memory"
+            title = ", ".join(map(short_name, paths)) or "Examples in memory"
             scratch.write_bytes(page(result, title, scored, other, parts, lines).encode())
     return result
 
@@ -147,35 +156,51 @@ def _is_reader(system: object) -> bool:
     return hasattr(system, "predict")
 
 
-def _name(source: object) -> str:
-    """What a report calls a file or a system. Folders are left out, since reports are shared."""
-    source = getattr(getattr(source, "folder", None), "name", source)
-    if isinstance(source, str | os.PathLike):
-        return Path(source).resolve().name if Path(source).exists() else str(source)
-    if source is None:
-        return "the default model"
-    return "a reader" if _is_reader(source) else "predictions in memory"
-
-
 def _predict(
-    reader: "Reader", examples: Sequence[Example], progress: Progress, reading: dict[str, Any]
-) -> list[Prediction]:
-    found = list(progress(reader.predict(examples, **reading), len(examples)))
+    reader: Any,
+    reading: dict[str, Any],
+    device: str | None,
+    metric: Metric,
+    examples: Sequence[Example],
+    folds: np.ndarray,
+    progress: Progress,
+) -> tuple[list[Prediction], System, Sweep | None]:
+    """`reader` is a Reader, or any object with a `predict` method like a Reader's."""
+    from spanread.reading.reader import Reader
+
+    options = reader.options.but(**reading) if isinstance(reader, Reader) else None
+    if options and reader.head in ("span", "tag"):
+        found, sweep = sweep_reader(reader, options, metric, examples, folds, progress)
+    else:
+        found, sweep = list(progress(reader.predict(examples, **reading), len(examples))), None
     if failed := next((one for one in found if one.error is not None), None):
         logger.warning("The first failure, at %r: %s", failed.id, failed.error)
-    return found
+    system = describe_reader(reader, options, device) if options else describe_predictions(reader)
+    return found, system, sweep
+
+
+def _threshold(scored: Scored) -> Threshold | None:
+    """The best threshold, where one can help and a run with it is known to give its score."""
+    sweep, examples = scored.sweep, scored.examples
+    if sweep is None or scored.metric.name == "bleu":
+        return None
+    if sweep.source == "predictions" and any(map(scored.metric.wants_all, examples)):
+        return None  # They may be a tag model's, whose threshold is not a filter on scores.
+    best = sweep.best()
+    helps = best.f1 > scored.metric.scores(scored.counts)[scored.metric.headline[-1]] + 1e-6
+    return best if helps or not all(example.answers for example in examples) else None
 
 
 def _evaluation(
     scored: Scored,
     other: Scored | None,
+    documents: list[int],
     field: str | None,
     names: list[str],
     resamples: int,
     seed: int,
 ) -> Evaluation:
     scorer, examples, counts = scored.metric, scored.examples, scored.counts
-    documents = document_keys(examples)
     if resamples and max(documents) == 0:
         logger.warning("There is one document, and intervals need at least two.")
         resamples = 0
@@ -186,25 +211,24 @@ def _evaluation(
         return scorer.summarise(resample(sum_by(documents, counts)[1], resamples, seed))
 
     scores, samples = scorer.scores(counts), samples_of(counts)
-    comparison = threshold = None
+    comparison = None
     if other is not None:
         theirs = scorer.scores(other.counts)
         differences = {key: scores[key] - theirs[key] for key in scores if key in theirs}
         gaps = {key: samples[key] - value for key, value in samples_of(other.counts).items()}
         ranges = intervals(gaps)
         p_values = {key: p_value(gaps[key]) for key in ranges}
-        comparison = Comparison(theirs, differences, ranges, p_values, other.notes)
-    if isinstance(scorer, Squad):
-        threshold = best_threshold(scorer, examples, scored.answers, counts, documents)
+        comparison = Comparison(theirs, differences, ranges, p_values, other.notes, other.system)
     return Evaluation(
         metric=scorer.name,
         scores=scores,
         intervals=intervals(samples),
-        signature=_signature(scorer, resamples, seed),
+        signature=_signature(scored, resamples, seed),
+        system=scored.system,
         examples=len(examples),
         documents=max(documents) + 1,
         notes=scored.notes,
-        threshold=threshold,
+        threshold=_threshold(scored),
         by=field,
         breakdown=breakdown(scorer, names, counts),
         comparison=comparison,
@@ -243,6 +267,7 @@ def _match(
     return matched
 
 
-def _signature(metric: Metric, resamples: int, seed: int) -> str:
+def _signature(scored: Scored, resamples: int, seed: int) -> str:
+    metric, system = scored.metric, scored.system.signature
     bootstrap = f"|bootstrap:{resamples}|unit:document|seed:{seed}" if resamples else ""
-    return f"{metric.name}|{metric.settings}{bootstrap}|spanread:{version('spanread')}"
+    return f"{metric.name}|{metric.settings}{bootstrap}|{system}|spanread:{version('spanread')}"

@@ -60,15 +60,17 @@ def answers_of(reader: Reader, examples: Sequence[Example], **options: Any) -> l
 class Remembering:
     """A runtime that runs each sequence once, however many thresholds are tried."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, outputs: dict[object, Floats] | None = None) -> None:
         self.name, self.batch_tokens = runtime.name, runtime.batch_tokens
         self._runtime = runtime
-        self._known: dict[bytes, Floats] = {}
+        self._known = {} if outputs is None else outputs
 
     def run(self, batch: Sequence[Inputs]) -> list[Floats]:
-        new = {key: one for one in batch if (key := one.ids.tobytes()) not in self._known}
+        # What is skimmed depends on more than the tokens, so such a sequence is always run.
+        keys = [(self, one.ids.tobytes(), one.int8, one.between_layers and one) for one in batch]
+        new = {key: one for key, one in zip(keys, batch, strict=True) if key not in self._known}
         self._known.update(zip(new, self._runtime.run(list(new.values())), strict=True))
-        return [self._known[one.ids.tobytes()] for one in batch]
+        return [self._known[key] for key in keys]
 
 
 def fit_scores(

@@ -1,12 +1,38 @@
 """The result of an evaluation, as an object, as JSON and as text."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, Literal
 
 from spanread.metrics.pairing import Notes
 from spanread.metrics.resampling import Interval
 from spanread.metrics.threshold import Threshold
+
+
+@dataclass(frozen=True)
+class System:
+    """What was scored: a model and its reading options, or predictions made elsewhere.
+
+    `revision` is a Hub model's commit, or else a hash of the model's files or of the predictions.
+    """
+
+    kind: Literal["model", "predictions"]
+    name: str
+    revision: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def signature(self) -> str:
+        name = "@".join(filter(None, [self.name, self.revision]))
+        return "|".join(f"{k}:{v}" for k, v in ({self.kind: name} | self.options).items())
+
+    @property
+    def options_text(self) -> str:
+        return ", ".join(k if v is True else f"{k} {v}" for k, v in self.options.items())
+
+    def __str__(self) -> str:
+        revision = self.revision and f"revision {self.revision}"
+        return "; ".join(filter(None, [self.name, revision, self.options_text]))
 
 
 @dataclass(frozen=True)
@@ -26,6 +52,7 @@ class Comparison:
     intervals: dict[str, Interval]
     p_values: dict[str, float]
     notes: Notes
+    system: System
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +67,7 @@ class Evaluation:
     scores: dict[str, float]
     intervals: dict[str, Interval]
     signature: str
+    system: System
     examples: int
     documents: int
     notes: Notes
@@ -53,7 +81,7 @@ class Evaluation:
         return {key: self[key] for key in self}
 
     def keys(self) -> list[str]:
-        return [field.name for field in fields(self)]
+        return [one.name for one in fields(self)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.keys())
@@ -64,12 +92,15 @@ class Evaluation:
     def __str__(self) -> str:
         blocks = [self._table(), *self.remarks(), self._breakdown()]
         title = f"{self.metric}: {self.examples:,} examples, {self.documents:,} documents"
+        title += f"\n{self.system.kind.capitalize()}: {self.system}"
+        if self.comparison:
+            title += f"\nCompared with: {self.comparison.system}"
         return "\n\n".join([title, *filter(None, blocks), f"Signature: {self.signature}"])
 
     def remarks(self) -> list[str]:
         """What the scores alone do not say, in sentences."""
         unlocated = f"Quotations not found in the text, and so not scored: {self.unlocated:,}"
-        return [line for line in (self._threshold(), self.unlocated and unlocated) if line]
+        return [line for line in (self.threshold_advice(), self.unlocated and unlocated) if line]
 
     def _table(self) -> str:
         other = self.comparison
@@ -90,13 +121,31 @@ class Evaluation:
         width = max(map(len, self.scores))
         return _columns([[row[-1].ljust(width), *row[:-1]] for row in rows])
 
-    def _threshold(self) -> str:
+    def threshold_advice(self) -> str:
+        """The best threshold, with every digit that it takes to give the stated scores again."""
         if (best := self.threshold) is None:
             return ""
-        return (
-            f"Best no-answer threshold: {best.value:.6g}, for exact_match {best.exact_match:.4f} "
-            f"and f1 {best.f1:.4f} (cross-fitted f1 {number(best.cross_fitted_f1, '.4f')})"
-        )
+        scores = " and ".join(f"{key} {value:.4f}" for key, value in best.scores.items())
+        main = list(best.scores)[-1]
+        instead = " in place of --always-answer," * ("always_answer" in self.system.options)
+        said = [
+            f"Best threshold: {best.value!r},{instead} for {scores} "
+            f"(cross-fitted {main} {number(best.cross_fitted_f1, '.4f')})."
+        ]
+        if best.f1 <= self.scores[main] + 1e-6:
+            said.append("That is no better than this run.")
+        elif best.source == "predictions":
+            said.append(
+                "It drops the answers that score less, as --threshold does for a span model."
+            )
+        else:
+            said.append(f"To use it, give --threshold {best.value!r} with the same model.")
+        if best.source == "predictions" and best.lowest > 0:
+            said.append(
+                "Thresholds under the lowest score given were not measured: "
+                "evaluate the model itself to try them."
+            )
+        return " ".join(said)
 
     def _breakdown(self) -> str:
         if not self.breakdown:

@@ -25,6 +25,15 @@ class Kind(StrEnum):
     NO_PREDICTION = "no prediction"
 
 
+MEANINGS = {
+    Kind.MISSED: "A gold answer that no predicted answer overlaps.",
+    Kind.SPURIOUS: "A predicted answer that overlaps no gold answer. "
+    "An answer in the wrong place is both missed and spurious.",
+    Kind.WRONG_EDGE: "A predicted answer that overlaps a gold answer, with another start or end.",
+    Kind.WRONG_OPTION: "The chosen option is not the gold one.",
+    Kind.NO_PREDICTION: "The prediction is missing, or the reader failed on the example.",
+}
+
 # For each answer of one side, what is wrong with it, or None.
 Faults = list[Kind | None]
 

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from spanread.metrics.base import Array, Metric, Predicted
+from spanread.metrics.evaluation import System
 from spanread.metrics.mistakes import Kind, Mistake, find_mistakes
 from spanread.metrics.pairing import Notes
+from spanread.metrics.threshold import Sweep
 from spanread.records import Example
 
 
@@ -16,13 +18,14 @@ from spanread.records import Example
 class Scored:
     """One system's answers to the examples, and the metric's counts for them."""
 
-    name: str
+    system: System
     metric: Metric
     examples: Sequence[Example]
     answers: Sequence[Predicted]
     counts: Array
     notes: Notes
     unlocated: int
+    sweep: Sweep | None
 
     @cached_property
     def mistakes(self) -> dict[int, Mistake]:

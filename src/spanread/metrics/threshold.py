@@ -1,91 +1,122 @@
-"""The score below which a reader would do best to give no answer."""
+"""A metric's scores at several thresholds, and the threshold that does best."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
 from spanread.metrics.base import Array, Metric, Predicted
-from spanread.metrics.squad import Squad
 from spanread.records import Example
 
-_FOLDS = 5
+FOLDS = 5
+
+# "reader": each threshold is a value of the reading option. "predictions": each one only drops
+# the given answers that score under it.
+Source = Literal["reader", "predictions"]
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """Keeping only the answers that score `value` or more gives the best F1.
+    """Of the thresholds from `lowest` up that were measured, `value` gives the best F1.
 
-    `exact_match` and `f1` are measured on the data that chose the value, as SQuAD's `best_f1` is.
-    `cross_fitted_f1` scores each document with a value chosen on other documents.
+    `scores`, `exact_match` and `f1` are measured on the data that chose the value, as SQuAD's
+    `best_f1` is. `f1` is the metric's main F1. `cross_fitted_f1` scores each document with a value
+    chosen on other documents.
     """
 
     value: float
-    exact_match: float
+    exact_match: float | None
     f1: float
     cross_fitted_f1: float | None
+    scores: dict[str, float]
+    lowest: float
+    source: Source
 
 
-def sweep(
+@dataclass(frozen=True)
+class Sweep:
+    """A metric's counts at rising `thresholds`, as `totals[fold, threshold, count]`.
+
+    `candidates` are the answers that the thresholds filter. They are None if the reader decoded
+    its answers anew at each threshold.
+    """
+
+    metric: Metric
+    thresholds: Sequence[float]
+    totals: Array
+    source: Source
+    candidates: Sequence[Predicted] | None = None
+
+    def curve(self, totals: Array | None = None) -> Array:
+        """The main score at each threshold, for all folds or for the given `totals`."""
+        totals = self.totals.sum(axis=0) if totals is None else totals
+        return np.nan_to_num(self.metric.summarise(totals.T)[self.metric.headline[-1]])
+
+    def best(self) -> Threshold:
+        """Of thresholds that do equally well, the lowest is chosen."""
+        whole, main = self.totals.sum(axis=0), self.metric.headline[-1]
+        at = int(self.curve().round(9).argmax())
+        scores = self.metric.scores(whole[[at]])
+        cross_fitted = None
+        if len(self.totals) > 1:
+            held = [fold[self.curve(whole - fold).round(9).argmax()] for fold in self.totals]
+            cross_fitted = self.metric.scores(np.array(held))[main]
+        return Threshold(
+            value=self.thresholds[at],
+            exact_match=scores.get("exact_match"),
+            f1=scores[main],
+            cross_fitted_f1=cross_fitted,
+            scores={key: scores[key] for key in self.metric.headline},
+            lowest=self.thresholds[0],
+            source=self.source,
+        )
+
+
+def fold_totals(counts: Array, folds: np.ndarray) -> Array:
+    """The sum of each fold's rows. Folds are counted from 0."""
+    return np.array([counts[folds == fold].sum(axis=0) for fold in range(folds.max() + 1)])
+
+
+def filtered_totals(
     metric: Metric,
     examples: Sequence[Example],
     answers: Sequence[Predicted],
-    counts: Array,
-    cuts: Sequence[float],
-) -> dict[str, Array]:
-    """The scores with only the answers at or above each of the rising `cuts`.
+    thresholds: Sequence[float],
+    folds: np.ndarray,
+) -> Array:
+    """Each fold's counts at each rising threshold, without the answers that score under it.
 
-    An example is counted again only at a cut that takes an answer from it.
+    An example is counted again only at a threshold that takes an answer from it.
     """
-    losing: dict[int, set[int]] = {}
+    rows, steps, kept = [], [], list[Predicted]()
     for at, found in enumerate(answers):
-        for answer in found or ():
-            if answer.score is not None:
-                losing.setdefault(bisect_right(cuts, answer.score), set()).add(at)
-    counts, totals = counts.copy(), []
-    for step, cut in enumerate(cuts):
-        if rows := sorted(losing.get(step, ())):
-            kept = [
-                [a for a in answers[at] or () if a.score is None or a.score >= cut] for at in rows
-            ]
-            counts[rows] = metric.counts([examples[at] for at in rows], kept)
-        totals.append(counts.sum(axis=0))
-    return metric.summarise(np.array(totals).T)
+        losing = {bisect_right(thresholds, a.score) for a in found or () if a.score is not None}
+        for step in sorted({0, *losing} - {len(thresholds)}):
+            rows.append(at)
+            steps.append(step)
+            kept.append(
+                found and [a for a in found if a.score is None or a.score >= thresholds[step]]
+            )
+    counts = metric.counts([examples[at] for at in rows], kept)
+    changes = np.where(np.array(steps)[:, None] > 0, counts - np.roll(counts, 1, axis=0), counts)
+    totals = np.zeros((folds.max() + 1, len(thresholds), counts.shape[1]))
+    np.add.at(totals, (folds[rows], steps), changes)
+    return totals.cumsum(axis=1).round(9)
 
 
-def _best(scores: Array, gains: Array) -> float:
-    """The cut with the greatest sum of gains at or above it. Equal scores stay together."""
-    if not scores.size:
-        return 0.0
-    levels, level = np.unique(scores, return_inverse=True)
-    kept = np.cumsum(np.bincount(level, gains)[::-1])[::-1]
-    cuts = [min(levels[0], 0), *(levels[:-1] + levels[1:]) / 2, np.nextafter(levels[-1], np.inf)]
-    return float(cuts[np.append(kept, 0).round(9).argmax()])
+def thresholds_between(scores: Sequence[float], lowest: float) -> list[float]:
+    """`lowest`, and a threshold just above each distinct score, in as few digits as will do."""
+    levels = sorted(set(scores))
+    if levels and levels[-1] != 1:  # The reading option cannot be above 1.
+        levels.append(1 if levels[-1] < 1 else levels[-1] + 1)
+    return [lowest, *(_short_number(low, high) for low, high in pairwise(levels))]
 
 
-def best_threshold(
-    metric: Squad,
-    examples: Sequence[Example],
-    answers: Sequence[Predicted],
-    counts: Array,
-    documents: Sequence[int],
-) -> Threshold | None:
-    """None unless some questions have no answer and the predicted answers have scores."""
-    given = {at: found[0].score for at, found in enumerate(answers) if found}
-    if not given or None in given.values() or all(example.answers for example in examples):
-        return None
-    rows, scores = list(given), np.array(list(given.values()), dtype=np.float64)
-    abstaining = metric.counts([examples[at] for at in rows], [[]] * len(rows))
-    gains = (counts[rows] - abstaining)[:, :2]
-
-    def without(dropped: Array) -> list[float]:
-        totals = counts[:, :2].sum(axis=0) - dropped.sum(axis=0)
-        return [float(100 * total / len(examples)) for total in totals]
-
-    value = _best(scores, gains[:, 1])
-    exact_match, f1 = without(gains[scores < value])
-    folds = np.array(documents)[rows] % _FOLDS
-    cuts = np.array([_best(scores[folds != k], gains[folds != k, 1]) for k in range(_FOLDS)])
-    cross_fitted = without(gains[scores < cuts[folds]])[1] if max(documents) > 0 else None
-    return Threshold(value, exact_match, f1, cross_fitted)
+def _short_number(low: float, high: float) -> float:
+    """A number above `low` and up to `high`, clear of both if the precision of floats allows."""
+    middle, reach = (low + high) / 2, (high - low) / 4
+    rounded = (round(middle, digits) for digits in range(18))
+    return next((one for one in rounded if one > low and abs(one - middle) <= reach), high)

@@ -42,7 +42,6 @@ def card(scored: Scored, other: Scored | None, at: int) -> str:
         rows["Compared"] = None if theirs is None else [_Judged(answer) for answer in theirs]
     if example.choices:
         rows["Gold"] = [_Judged(Answer("", choice=example.label))]
-        rows["Options"] = [_Judged(Answer(option)) for option in example.choices]
         gold, predicted = [], []
     several = scored.metric.wants_all(example)
     listed = "".join(
@@ -50,6 +49,8 @@ def card(scored: Scored, other: Scored | None, at: int) -> str:
         f"<dd>{_listed(example, answers, several)}</dd>"
         for name, answers in rows.items()
     )
+    if example.choices:
+        listed += f"<dt>Options</dt><dd>{_options(example, found)}</dd>"
     kinds = "".join(f'<span class="kind">{kind}</span>' for kind in mistake.kinds)
     overlays = _overlays(example.sources, gold, predicted, scored.metric.positional)
     return (
@@ -84,6 +85,21 @@ def _listed(example: Example, answers: list[_Judged] | None, with_faults: bool) 
         of_which = f", {wrong:,} of them with errors" if wrong else ""
         items.append(f"<li><small>and {len(rest):,} more{of_which}</small></li>")
     return f"<ul>{''.join(items)}</ul>"
+
+
+def _options(example: Example, found: Predicted) -> str:
+    """The options in order. If there are too many to list, the gold and chosen ones stay."""
+    choices = example.choices or []
+    roles = dict.fromkeys(chosen(example, found[0])[:1] if found else (), "chosen")
+    roles[example.label or 0] = "gold"
+    shown = sorted([*(roles | dict.fromkeys(range(len(choices))))][:_MOST_LISTED])
+    items = [
+        f'<li value="{at + 1}">{clipped(choices[at])}'
+        + (f'<small class="{roles[at]}">{roles[at]}</small></li>' if at in roles else "</li>")
+        for at in shown
+    ]
+    rest = len(choices) - len(shown)
+    return f"<ol>{''.join(items)}</ol>" + f"<small>and {rest:,} more</small>" * bool(rest)
 
 
 def _overlays(

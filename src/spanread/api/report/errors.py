@@ -3,11 +3,26 @@
 import numpy as np
 
 from spanread.api.report.cards import card, slug
-from spanread.metrics.mistakes import Kind
+from spanread.metrics.mistakes import MEANINGS, Kind
 from spanread.metrics.scored import Scored
 
 _MOST_OF_A_KIND, _MOST_DOUBTED, _UNFOLDED = 100, 100, 3
-_CONFIDENT = 0.9
+# A confident answer counts against a label only if enough such answers were seen to be right.
+_CONFIDENT, _FEWEST_CONFIDENT, _RELIABLE = 0.9, 20, 0.8
+
+
+def kinds_of_error(scored: Scored) -> str:
+    meanings = {kind: MEANINGS[kind] for kind in scored.kinds}
+    if scored.examples[0].choices and Kind.MISSED in meanings:
+        meanings[Kind.MISSED] = "No option was chosen."
+    listed = "".join(
+        f'<dt><span class="kind">{kind}</span></dt><dd>{meaning}</dd>'
+        for kind, meaning in meanings.items()
+    )
+    return (
+        '<p class="lead">An example has errors if the metric gives it less than full marks. The '
+        f'gold answers are the labels in the data.</p><dl class="kinds">{listed}</dl>'
+    )
 
 
 def worst_errors(scored: Scored, other: Scored | None) -> str:
@@ -37,23 +52,43 @@ def worst_errors(scored: Scored, other: Scored | None) -> str:
 def label_errors(scored: Scored, other: Scored | None) -> str:
     if reason := scored.without_confidence:
         return f'<p class="empty">{reason} This list needs a confidence for each answer.</p>'
-    doubted = [at for at in scored.mistakes if _sureness(scored, at) >= _CONFIDENT]
-    if not doubted:
-        return f'<p class="empty">No wrong answer has a score of {_CONFIDENT} or more.</p>'
-    doubted.sort(
-        key=lambda at: (scored.mistakes[at].kinds == [Kind.WRONG_EDGE], -_sureness(scored, at))
+    scores, right = scored.verdicts
+    confident = right[scores >= _CONFIDENT]
+    evidence = (
+        f"Answers that score {_CONFIDENT} or more: {confident.size:,}, of which "
+        f"{int(confident.sum()):,} match their labels."
     )
+    if confident.size < _FEWEST_CONFIDENT or confident.mean() < _RELIABLE:
+        return (
+            f'<p class="empty">There is no evidence against any label. {evidence} A confident '
+            f"answer counts against a label only if there are {_FEWEST_CONFIDENT} or more, and "
+            f"{_RELIABLE:.0%} of them match.</p>"
+        )
+    doubted = [at for at in scored.mistakes if _contradicted(scored, other, at)]
+    if not doubted:
+        return f'<p class="empty">{evidence} None gives a reason to doubt a label.</p>'
+    doubted.sort(key=lambda at: -_sureness(scored, at))
     cards = _cards(scored, other, doubted[:_MOST_DOUBTED])
     folded = "".join(cards[_UNFOLDED:])
     return (
-        f'<p class="lead">Showing {len(cards):,} of {len(doubted):,} examples where an answer '
-        f"that scores {_CONFIDENT} or more disagrees with the label: the surest first, and "
-        "wrong edges last. Check them, and mend labels with <code>--corrections</code>.</p>"
+        f'<p class="lead">{evidence} So where such an answer does not even overlap the label, the '
+        f"label is worth checking, though the model may be the one that is wrong. Showing "
+        f"{len(cards):,} of {len(doubted):,} examples, the surest first. "
+        "Mend labels with <code>--corrections</code>.</p>"
         + "".join(cards[:_UNFOLDED])
         + (
             folded
             and f"<details><summary>{len(cards) - _UNFOLDED} more</summary>{folded}</details>"
         )
+    )
+
+
+def _contradicted(scored: Scored, other: Scored | None, at: int) -> bool:
+    """Whether a confident answer is wholly apart from a label that no compared system matches."""
+    pairs = zip(scored.answers[at] or (), scored.mistakes[at].predicted, strict=True)
+    return (other is None or at in other.mistakes) and any(
+        fault in (Kind.SPURIOUS, Kind.WRONG_OPTION) and (answer.score or 0) >= _CONFIDENT
+        for answer, fault in pairs
     )
 
 

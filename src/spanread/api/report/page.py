@@ -5,7 +5,7 @@ from importlib.resources import files
 from spanread.api.report import tables
 from spanread.api.report.cards import clipped, slug
 from spanread.api.report.confidence import confidence
-from spanread.api.report.errors import label_errors, worst_errors
+from spanread.api.report.errors import kinds_of_error, label_errors, worst_errors
 from spanread.api.report.target import OPENING
 from spanread.metrics.evaluation import Evaluation
 from spanread.metrics.mistakes import Kind
@@ -28,8 +28,9 @@ def page(
     sections = {
         "Scores": tables.scores(result, scored, other)
         + (listed and f'<ul class="notes">{listed}</ul>'),
+        "Kinds of error": kinds_of_error(scored),
         "Breakdown": "".join(tables.parts(scored, other, *part) for part in parts.items()),
-        "Confidence": confidence(scored, result.threshold),
+        "Confidence": confidence(scored, result),
         "Likely label errors": label_errors(scored, other),
         "Worst errors": worst_errors(scored, other),
     }
@@ -40,8 +41,10 @@ def page(
             links.append(f'<a href="#{name}">{title}</a>')
             body.append(f'<section id="{name}"><h2>{title}</h2>{content}</section>')
     facts = {
-        "System": scored.name,
-        "Compared with": other and other.name,
+        result.system.kind.capitalize(): result.system.name,
+        "Revision": result.system.revision,
+        "Options": result.system.options_text,
+        "Compared with": other and str(other.system),
         "Metric": result.metric,
         "Examples": f"{result.examples:,}",
         "Documents": f"{result.documents:,}",

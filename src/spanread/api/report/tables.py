@@ -28,7 +28,7 @@ def scores(result: Evaluation, scored: Scored, other: Scored | None) -> str:
     )
     header, rows, compared = ["", "score", "95% interval", ""], [], result.comparison
     if compared:
-        header += ["compared", "difference", "95% interval", "p"]
+        header += ["compared", "difference", "its 95% interval", "p"]
     for key, value in result.scores.items():
         interval = result.intervals.get(key)
         rows.append([key, f"<b>{value:.2f}</b>", span_of(interval), meter(value, interval)])
@@ -57,17 +57,19 @@ def parts(scored: Scored, other: Scored | None, field: str, names: list[str]) ->
     theirs = breakdown(other.metric, names, other.counts) if other else {}
     errors = Counter((names[at], kind) for at, one in scored.mistakes.items() for kind in one.kinds)
     ranked = sorted(own, key=lambda name: own[name].scores.get(keys[-1], 101))
-    header = [field, "examples", *keys, "", *["compared"] * bool(other), *scored.kinds]
+    header = [field, keys[-1], "", *["compared"] * bool(other), *keys[:-1], "examples"]
+    header += scored.kinds
     rows = []
     for name in ranked[:_MOST_PARTS]:
         part = own[name]
         rows.append(
             [
                 clipped(name),
-                f"{part.examples:,}",
-                *(number(part.scores.get(key), ".1f") for key in keys),
+                f"<b>{number(part.scores.get(keys[-1]), '.1f')}</b>",
                 meter(part.scores.get(keys[-1], 0)),
                 *([number(theirs[name].scores.get(keys[-1]), ".1f")] if other else []),
+                *(number(part.scores.get(key), ".1f") for key in keys[:-1]),
+                f"{part.examples:,}",
                 *(f"{errors[name, kind]:,}" for kind in scored.kinds),
             ]
         )
@@ -84,8 +86,14 @@ def _tile(name: str, value: str, drawn: str, below: str) -> str:
 
 def _table(header: list[str], rows: Iterable[list[str]]) -> str:
     head = "".join(f'<th scope="col">{name}</th>' for name in header)
+    # On a narrow screen each row becomes a block, and each cell shows its label.
     body = "".join(
-        f'<tr><th scope="row">{name}</th><td>{"</td><td>".join(cells)}</td></tr>'
+        f'<tr><th scope="row">{name}</th>'
+        + "".join(
+            f'<td data-label="{label}">{cell}</td>'
+            for label, cell in zip(header[1:], cells, strict=True)
+        )
+        + "</tr>"
         for name, *cells in rows
     )
     return (

@@ -1,0 +1,95 @@
+"""Saying what an evaluation scored: which model or file, at which revision, with which options."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spanread.metrics.evaluation import System
+
+if TYPE_CHECKING:
+    from spanread.reading.options import ReadOptions
+    from spanread.reading.reader import Reader
+
+_DIGITS = 12
+
+
+def short_name(path: str | os.PathLike[str]) -> str:
+    """A file's or folder's own name. Its parents are left out, since reports are shared."""
+    return Path(path).expanduser().resolve().name
+
+
+def describe_predictions(source: object) -> System:
+    """Predictions that were made elsewhere: in a file, in memory, or by an object of the user's."""
+    if not isinstance(source, str | os.PathLike):
+        made = hasattr(source, "predict")
+        return System("predictions", type(source).__name__ if made else "predictions in memory")
+    path = Path(source).expanduser()
+    return System("predictions", short_name(path), _digest([path]) if path.is_file() else None)
+
+
+def describe_reader(reader: "Reader", options: "ReadOptions", device: str | None) -> System:
+    """A reader that has just run. Options that are off or unset are left out."""
+    from spanread.reading.model import ModelReader
+
+    chosen = {k: v for k, v in asdict(options).items() if v is not None and v is not False}
+    chosen.pop("concurrency", None)
+    if not reader.folders:
+        name = getattr(getattr(reader, "_endpoint", None), "model", type(reader).__name__)
+        return System("model", name, reader.fingerprint[:_DIGITS], chosen)
+    abstains = reader.settings.abstains and not options.always_answer
+    if reader.head == "tag" or (reader.head == "span" and abstains):
+        chosen.setdefault("threshold", reader.settings.threshold)
+    readers = _routed(reader)
+    models = [one for one in _parts(readers) if isinstance(one, ModelReader)]
+    chosen["runtime"] = "+".join(sorted({model.runtime.name for model in models}))
+    if device:
+        chosen["device"] = device
+    # The members of a blend never take shortcuts.
+    if not options.exact and any(
+        isinstance(one, ModelReader) and one.int8 and one.runtime.name == "onnx" for one in readers
+    ):
+        chosen["int8"] = True
+    names, revisions = zip(*map(_identity, readers), strict=True)
+    return System("model", " + ".join(names), " + ".join(revisions), chosen)
+
+
+def _routed(reader: "Reader") -> list["Reader"]:
+    """The models that the default reader has opened, or else the reader itself."""
+    from spanread.reading.default import DefaultReader
+
+    if not isinstance(reader, DefaultReader):
+        return [reader]
+    return [reader.english, *filter(None, [reader._multilingual])]
+
+
+def _parts(readers: Iterable[Any]) -> list["Reader"]:
+    return [part for one in readers for part in _parts(getattr(one, "members", ())) or [one]]
+
+
+def _identity(reader: "Reader") -> tuple[str, str]:
+    """A Hub model's id and commit, or a folder's name and a hash of the files that it reads by."""
+    from spanread.reading.model import ModelReader
+    from spanread.runtimes.folder import MANIFEST_FILE
+    from spanread.runtimes.hub import SMALL_FILES, weight_files
+
+    leaves = [folder.resolve() for folder in reader.folders]
+    root = leaves[0]
+    if not isinstance(reader, ModelReader):
+        root = Path(os.path.commonpath([leaf.parent for leaf in leaves]))
+    elif root.parent.name == "snapshots" and root.parents[1].name.startswith("models--"):
+        return "/".join(root.parents[1].name.split("--")[1:]), root.name
+    files = {p / MANIFEST_FILE for leaf in leaves for p in leaf.parents if p.is_relative_to(root)}
+    for leaf in leaves:
+        files.update(weight_files(leaf), (leaf / n for n in SMALL_FILES if n != "README.md"))
+    return root.name, _digest(sorted(path for path in files if path.is_file()))
+
+
+def _digest(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()[:_DIGITS]
