@@ -1,3 +1,4 @@
+import json
 import logging
 import socket
 import threading
@@ -34,7 +35,17 @@ def predict(fake, size=1, **options):
     return list(Reader.load("m", llm=fake.url, **options).predict(examples(size)))
 
 
-@pytest.mark.parametrize("fault", [failure(429), failure(503), Raw(0)])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        failure(429),
+        failure(503),
+        Raw(0),
+        Raw(200, {"error": {"code": 429, "message": "Slow down"}}),
+        Raw(200, {"error": "The upstream server is overloaded"}),
+        Raw(200, {"choices": [{"error": {"code": 502}, "message": {"content": ""}}]}),
+    ],
+)
 def test_a_passing_fault_is_retried_and_a_lasting_one_fails_its_row(fault):
     with fake_llm(fault, fault, TIN) as fake:
         assert predict(fake)[0].answers[0].text == "Tin"
@@ -68,7 +79,9 @@ def test_retry_after_pauses_every_thread():
         (failure(401), "wants a key"),
         (failure(404), "ends in /v1"),
         (failure(400, "The model `m` does not exist"), "model's name"),
-        (failure(429, "insufficient_quota"), "credit"),
+        (failure(429, "insufficient_quota. See https://platform.openai.com/docs"), "credit"),
+        (Raw(200, {"error": {"code": 402, "message": "Pay"}}), "credit"),
+        (Raw(200, {"error": {"code": "invalid_api_key"}}), "wants a key"),
         (failure(429, retry_after=3600), "3,600 seconds"),
         (failure(429, retry_after="Fri, 01 Jan 2100 00:00:00 GMT"), "pause"),
     ],
@@ -107,6 +120,66 @@ def test_a_rejected_parameter_is_left_out_from_then_on(name, explains):
     with fake_llm(reply) as fake:
         assert all(one.answers for one in predict(fake, 5, concurrency=1))
     assert len(fake.requests) <= 7
+
+
+@pytest.mark.parametrize("fault", [failure(403, "Your input was flagged"), Raw(403, "<h1>No</h1>")])
+def test_a_text_that_is_forbidden_fails_only_its_own_row(fault):
+    with fake_llm(lambda request: fault if "0" in request.document else TIN) as fake:
+        first, *rest = predict(fake, 3, concurrency=1)
+    assert "403" in first.error and all(one.answers for one in rest)
+
+
+def test_a_key_that_is_forbidden_everything_stops_the_run():
+    with fake_llm(failure(403)) as fake, pytest.raises(ModelError, match="wants a key"):
+        predict(fake, 500)
+    assert len(fake.requests) <= 8
+
+
+def test_a_quota_is_waited_for_and_stops_the_run_only_if_it_lasts():
+    error = {"code": "insufficient_quota", "message": "Allocated quota exceeded"}
+    throttle = Raw(429, {"error": error})
+    with fake_llm(*[throttle] * 7, TIN) as fake:
+        assert predict(fake)[0].answers
+    with fake_llm(throttle) as fake, pytest.raises(ModelError, match="credit"):
+        predict(fake, 500)
+
+
+def test_options_that_a_schema_cannot_hold_cost_no_other_question_its_schema():
+    def reply(request):
+        if '\\"' in json.dumps(request.body.get("response_format")):
+            return failure(400, "Invalid schema for response_format: a quote is not allowed")
+        return {"evidence": [], "answer": "Tin"}
+
+    with fake_llm(reply) as fake:
+        reader = Reader.load("m", llm=fake.url)
+        for other in ('A 3" nail', "Lead"):
+            assert reader.ask("What?", "Tin", choices=["Tin", other])[0].text == "Tin"
+    schemas = [json.dumps(request.body["response_format"]) for request in fake.requests]
+    assert ["enum" in schema for schema in schemas] == [True, False, True]
+
+
+def test_a_schema_that_has_worked_is_not_given_up_for_one_failure():
+    with fake_llm(TIN, failure(400), TIN) as fake:
+        assert all(one.answers for one in predict(fake, 3, concurrency=1))
+    assert ["response_format" in one.body for one in fake.requests] == [True, True, False, True]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Raw(400, {"object": "error", "message": "max_tokens must be at least 1, got -52."}),
+        failure(400, "The prompt (length 9000) is longer than the maximum model length of 4096"),
+        Raw(200, {"error": {"message": "This model's maximum context length is 4096"}}),
+    ],
+)
+def test_a_window_that_is_too_long_is_split_however_the_server_says_so(fault):
+    def reply(request):
+        return fault if len(request.document) > 1500 else quoting("Tin")(request)
+
+    with fake_llm(reply) as fake:
+        [answer] = Reader.load("m", llm=fake.url).ask("What?", "Lead and " * 300 + "Tin")
+    assert answer.spans[0][0] == 2700
+    assert all("response_format" in request.body for request in fake.requests)
 
 
 def test_text_goes_to_no_other_address(monkeypatch):

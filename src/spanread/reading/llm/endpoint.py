@@ -5,6 +5,7 @@ import logging
 import re
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from itertools import product
 from threading import Event
 from time import monotonic, time
 from typing import Any
@@ -18,7 +19,8 @@ from spanread.reading.llm.failures import EndpointError, ReplyError, RequestErro
 log = logging.getLogger("spanread")
 
 FIRST_WAIT, _LONGEST_WAIT = 0.5, 120
-_RETRIES, _RETRIES_WHEN_LIMITED = 3, 6
+# Seven doubling waits outlast a limit that is counted by the minute.
+_RETRIES, _RETRIES_WHEN_LIMITED = 3, 7
 _SHORTEST_SECRET, _SHOWN = 8, 300
 
 # The client adds others from OPENAI_ variables, which are no business of another host.
@@ -26,13 +28,35 @@ _PLAIN_HEADER = re.compile(
     r"host|connection|accept.*|content-.*|user-agent|x-stainless-raw-response", re.I
 )
 _TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|too (long|large)|too many tokens|maximum.{0,30}tokens", re.I
+    r"context[ _](length|size|window)|too (long|large)|too many tokens|maximum.{0,30}tokens"
+    r"|max(imum)?[ _]model[ _]len|range of input length"
+    r"|max_(completion_)?tokens must be at least 1",  # vLLM, when the prompt leaves no room.
+    re.I,
 )
+_FLAGGED = re.compile(r"flagged|moderation|guardrail|content[ _](policy|filter)", re.I)
 _NO_MODEL = re.compile(
     r"model.{0,200}(not[ _]found|not exist|not a valid)|(invalid|unknown|no such) model"
     r"|pinned to|api key not valid",
     re.I,
 )
+_NO_QUOTA = "insufficient_quota"
+# The status that an error stands for, if it comes inside an HTTP 200 with no number of its own.
+_STATUSES = {
+    "invalid_api_key|authentication": 401,
+    f"rate.?limit|{_NO_QUOTA}": 429,
+    f"invalid_request|{_TOO_LONG.pattern}": 400,
+}
+_HARMLESS = [
+    {"role": "system", "content": "Reply with one word."},
+    {"role": "user", "content": "<document>\nGood morning.\n</document>"},
+]
+
+
+class _StatusError(Exception):
+    """An error that the server reported, with an HTTP status or inside a reply."""
+
+    def __init__(self, status: int, body: str) -> None:
+        self.status, self.body = status, body
 
 
 class Endpoint:
@@ -50,7 +74,10 @@ class Endpoint:
         self._client = openai.OpenAI(
             base_url=self.url, api_key="unused", max_retries=0, http_client=transport
         )
-        self._rejected: set[str] = set()
+        self._takes_temperature = True
+        # Whether the endpoint takes each general form of schema, as far as that is known.
+        self._takes_schema: dict[str, bool] = {}
+        self._last_served = 0.0
         self._paused_until = 0.0
         self._reached = False
 
@@ -63,52 +90,79 @@ class Endpoint:
 
     def complete(self, messages: list[Any], schema: dict[str, Any], stop: Event) -> str | None:
         """The text of the model's reply; None if it refused. Setting `stop` ends any wait."""
-        form = {"name": "reply", "strict": True, "schema": schema}
-        wishes = {"response_format": {"type": "json_schema", "json_schema": form}, "temperature": 0}
-        rejected = set(self._rejected)  # Some endpoints and models take only one, or neither.
+        general = _without_enums(schema)
+        kind = json.dumps(general)
+        # An endpoint may reject schemas, the temperature, or just the options of this question.
+        schemas = [schema, *[general] * (general != schema)] * self._takes_schema.get(kind, True)
+        attempts = list(product([0] * self._takes_temperature + [None], [*schemas, None]))
         while True:
-            extras = {name: value for name, value in wishes.items() if name not in rejected}
+            temperature, form = attempts.pop(0)
             try:
-                body = self._send(messages, extras, stop)
-            except openai.APIStatusError as error:
-                said = error.response.text
-                named = {name for name in extras if name in said}
-                failure = self._failure(error.status_code, said)
-                bad_request = error.status_code in (400, 422) and type(failure) is RequestError
-                if not named and not (bad_request and extras):
+                body = self._send(messages, _parameters(temperature, form), stop)
+            except _StatusError as error:
+                if error.status == 403 and self._forbids_only_this(error.body, stop):
+                    raise RequestError(self._said(error.status, error.body)) from None
+                failure = self._failure(error.status, error.body)
+                named = [name for name in _parameters(temperature, form) if name in error.body]
+                bad_request = error.status in (400, 422) and type(failure) is RequestError
+                if "temperature" in named:
+                    attempts = [attempt for attempt in attempts if attempt[0] is None]
+                if not (attempts and (named or bad_request)):
                     raise failure from None
-                rejected |= named or {next(iter(extras))}
             else:
-                self._rejected |= rejected
+                self._takes_temperature &= temperature is not None
+                self._takes_schema[kind] = bool(form or self._takes_schema.get(kind))
                 return self._content(body)
 
+    def _forbids_only_this(self, body: str, stop: Event) -> bool:
+        """Whether an HTTP 403 is about the text, as a filter's is, and not about the key."""
+        if not _FLAGGED.search(body):
+            try:
+                self._send(_HARMLESS, {}, stop)
+            except _StatusError as error:
+                return error.status not in (401, 403)
+        return True
+
     def _send(self, messages: list[Any], extras: dict[str, Any], stop: Event) -> str:
-        attempt, wait = 0, 0.0
+        attempt, wait, begun = 0, 0.0, monotonic()
         while not stop.wait(wait):
             if (wait := self._paused_until - monotonic()) > 0:
                 continue
             wait = FIRST_WAIT * 2**attempt
             try:
-                reply = self._client.chat.completions.with_raw_response.create(
-                    model=self.model, messages=messages, **extras
-                )
-                self._reached = True
-                return str(reply.text)
+                reply = self._post(messages, extras)
             except openai.APIConnectionError as error:
                 self._check_connection(error, attempt)
-            except openai.APIStatusError as error:
-                self._reached = True
-                status, headers = error.status_code, error.response.headers
-                passing = status in (408, 409, 429) or status >= 500
-                if not passing or "insufficient_quota" in error.response.text:
-                    raise
+            else:
+                self._reached, body, headers = True, str(reply.text), reply.headers
+                status = (
+                    _inner_status(body) if 200 <= reply.status_code < 300 else reply.status_code
+                )
+                if status == 200:
+                    self._last_served = monotonic()
+                    return body
+                # From OpenAI this code means no credit. From DashScope it is a passing rate limit.
+                no_credit = _NO_QUOTA in body and (self._is_openai or "openai.com" in body)
+                if no_credit or not (status in (408, 409, 429) or status >= 500):
+                    raise _StatusError(status, body)
+                if attempt >= (_RETRIES_WHEN_LIMITED if status == 429 else _RETRIES):
+                    if status == 429 and self._last_served > begun:  # Others still get through.
+                        raise RequestError(self._said(status, body))
+                    raise _StatusError(status, body)
                 asked = _retry_after(headers.get("retry-after-ms"), headers.get("retry-after"))
                 if asked or status == 429:
                     self._pause(wait := asked or wait)
-                if attempt >= (_RETRIES_WHEN_LIMITED if status == 429 else _RETRIES):
-                    raise
             attempt += 1
         raise RequestError("The run was stopped.")
+
+    def _post(self, messages: list[Any], extras: dict[str, Any]) -> Any:
+        """The HTTP response, whatever its status."""
+        try:
+            return self._client.chat.completions.with_raw_response.create(
+                model=self.model, messages=messages, **extras
+            )
+        except openai.APIStatusError as error:
+            return error.response
 
     def _pause(self, seconds: float) -> None:
         if seconds > _LONGEST_WAIT:
@@ -145,8 +199,8 @@ class Endpoint:
                 f"{self.url} redirects (HTTP {status}), and text goes only to the address that "
                 "you name. Give --llm the final address."
             )
-        said = f"The LLM at {self.url} replied HTTP {status}: {self._shown(_message(body))}"
-        if status == 402 or "insufficient_quota" in body:
+        said = self._said(status, body)
+        if status == 402 or _NO_QUOTA in body:
             return EndpointError(f"{said} Check the account's credit.")
         if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(body)):
             return TooLongError(said)
@@ -156,6 +210,9 @@ class Endpoint:
                 "ends in /v1."
             )
         return RequestError(said)
+
+    def _said(self, status: int, body: str) -> str:
+        return f"The LLM at {self.url} replied HTTP {status}: {self._shown(_message(body))}"
 
     def _content(self, body: str) -> str | None:
         try:
@@ -189,11 +246,46 @@ class Endpoint:
         return " ".join(self._without_key(text).split())[:_SHOWN]
 
 
+def _parameters(temperature: int | None, schema: dict[str, Any] | None) -> dict[str, Any]:
+    form = {"name": "reply", "strict": True, "schema": schema}
+    given = {
+        "response_format": schema and {"type": "json_schema", "json_schema": form},
+        "temperature": temperature,
+    }
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _without_enums(schema: Any) -> Any:
+    """A schema without the options of a question, which are its only part that users write."""
+    if isinstance(schema, dict):
+        return {name: _without_enums(part) for name, part in schema.items() if name != "enum"}
+    return list(map(_without_enums, schema)) if isinstance(schema, list) else schema
+
+
+def _reported_error(body: str) -> Any:
+    """The error in a JSON body, or in its first choice, if there is one."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        found = json.loads(body)
+        if found.get("object") == "error":
+            return found
+        return found.get("error") or found["choices"][0].get("error")
+    return None
+
+
+def _inner_status(body: str) -> int:
+    """The status of a reply that came as a success. Gateways report late errors in the body."""
+    if not (error := _reported_error(body)):
+        return 200
+    if isinstance(error, dict) and re.fullmatch(r"[45]\d\d", code := str(error.get("code"))):
+        return int(code)
+    return next((n for words, n in _STATUSES.items() if re.search(words, str(error), re.I)), 500)
+
+
 def _message(body: str) -> str:
     """A server's own words from an error's body, with a full stop."""
     found: Any = body
     with suppress(ValueError, RecursionError):
-        found = json.loads(body)
+        found = _reported_error(body) or json.loads(body)
     for name in ("error", "detail", "message"):
         found = found.get(name, found) if isinstance(found, dict) else found
     return f"{str(found).strip().rstrip('.') or 'nothing more'}."
