@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 REPO, COMMIT = "made/tiny", "c0ffee" + "0" * 34
 
@@ -49,7 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, urlsplit(self.path).path
         hub.requests.append(path)
-        name = path.rpartition("/")[2]
+        name = unquote(path).partition("/resolve/")[2].partition("/")[2]
         if hub.down:
             return
         if f"/{REPO}/" not in path + "/":

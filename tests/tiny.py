@@ -92,6 +92,12 @@ ARCHITECTURES = {
         _SIZES | {"attention_window": 16, "type_vocab_size": 1, "max_position_embeddings": 4098},
     ),
 }
+# These have no gradient checkpointing.
+RARE_ARCHITECTURES = {
+    "albert": ("unigram", _SIZES | {"embedding_size": 16}),
+    "mpnet": ("wordpiece", _SIZES),
+    "xlnet": ("unigram", {"d_model": 32, "n_head": 2, "n_layer": 2, "d_inner": 48}),
+}
 
 
 def save_model(path, architecture="bert", head="AutoModelForQuestionAnswering", **config):
@@ -99,7 +105,7 @@ def save_model(path, architecture="bert", head="AutoModelForQuestionAnswering", 
     import torch
     import transformers
 
-    kind, sizes = ARCHITECTURES[architecture]
+    kind, sizes = (ARCHITECTURES | RARE_ARCHITECTURES)[architecture]
     tokenizer = transformers.PreTrainedTokenizerFast(
         tokenizer_object=backend(kind),
         cls_token="<s>",

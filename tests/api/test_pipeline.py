@@ -13,6 +13,11 @@ def qa(tiny_model):
     return spanread.pipeline("question-answering", model=tiny_model, device=-1, batch_size=8)
 
 
+def test_a_devices_number_means_the_cpu_where_there_is_no_accelerator(qa, tiny_model, monkeypatch):
+    monkeypatch.setattr("spanread.runtimes.devices.accelerator_type", lambda: "cpu")
+    assert spanread.pipeline(model=tiny_model, device=0)(**ROW) == qa(**ROW)
+
+
 def test_one_question_gives_a_plain_dict(qa):
     result = qa(**ROW)
     assert list(result) == ["score", "start", "end", "answer"]

@@ -8,7 +8,7 @@ import pytest
 from fake_hub import REPO, FakeHub
 
 from spanread import ModelError
-from spanread.runtimes.hub import locate
+from spanread.runtimes.hub import locate, weight_files
 
 MODEL = Path(__file__).parents[1] / "stored/models/tuned"
 LOCATE = """
@@ -95,6 +95,21 @@ def test_a_hub_that_is_down_and_a_wrong_name_are_told_apart(hub, start):
     assert "no such model" in said(start("made/absent"))
     hub.down = True
     assert "Check the name and the connection" in said(start())
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "checkpoint-500/model.safetensors",
+        "model-a/model-00001-of-00001.safetensors",
+        "model-int8.safetensors",
+    ],
+)
+def test_other_weights_in_a_repository_do_not_hide_the_models_own(hub, start, other):
+    hub.files[other], hub.files["pytorch_model.bin"] = hub.files.pop("model.safetensors"), b"Ours."
+    folder = Path(said(start()))
+    assert [path.read_bytes() for path in weight_files(folder)] == [b"Ours."]
+    assert not (folder / other).exists()
 
 
 def test_a_models_file_is_not_looked_for_on_the_hub():

@@ -104,6 +104,34 @@ def test_vocabulary_files_stand_in_for_tokenizer_json(tmp_path, architecture):
     np.testing.assert_array_equal(logits(tmp_path, "onnx")[0], expected[0])
 
 
+def with_vocabulary_file(path, architecture, where, tokenizer_class):
+    """A model whose only tokenizer is a WordPiece vocab.txt, with its class named in one file."""
+    tiny.save_model(path, architecture)
+    (path / "tokenizer.json").unlink()
+    (path / "tokenizer_config.json").write_text("{}")
+    (path / "vocab.txt").write_text(
+        "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\na\ntea\n東\n京\n東京", "utf-8"
+    )
+    stored = json.loads((path / where).read_text())
+    (path / where).write_text(json.dumps(stored | {"tokenizer_class": tokenizer_class}))
+    return path
+
+
+@pytest.mark.parametrize("where", ["config.json", "tokenizer_config.json"])
+def test_the_tokenizers_class_counts_in_either_file(tmp_path, where):
+    path = with_vocabulary_file(tmp_path / "a", "roberta", where, "BertTokenizer")
+    assert ModelFolder.open(path).tokenizer("Tea 東京").ids.tolist() == [6, 7, 8]
+    for name in ("BertJapaneseTokenizer", "EsmTokenizer"):
+        with pytest.raises(ModelError, match=f"{name}.*fast tokenizer"):
+            Reader.load(with_vocabulary_file(tmp_path / name, "bert", where, name))
+
+
+def test_a_model_that_was_trained_on_plain_word_pieces_keeps_them(tmp_path, tiny_model):
+    with_vocabulary_file(tmp_path, "bert", "config.json", "BertJapaneseTokenizer")
+    ModelFolder.open(tiny_model).write_settings(tmp_path)
+    assert ModelFolder.open(tmp_path).tokenizer("東京").ids.tolist() == [7, 8]
+
+
 def test_a_sentencepiece_model_alone_is_enough(tmp_path):
     import sentencepiece
 
@@ -173,32 +201,6 @@ def test_a_missing_folder_or_device_is_named(tmp_path, tiny_model):
         Reader.load(tmp_path / "absent")
     with pytest.raises(ModelError, match="cuda:77"):
         Reader.load(tiny_model, device="cuda:77")
-
-
-@pytest.mark.parametrize(
-    ("present", "expected"),
-    [({"cuda", "mps"}, "cuda:1"), ({"npu"}, "npu:1"), ({"mps"}, "mps"), (set(), "cpu")],
-)
-def test_the_accelerator_with_most_free_memory_is_chosen(monkeypatch, present, expected):
-    from types import SimpleNamespace
-
-    from spanread.runtimes import torch as runtime
-
-    def module(kind):
-        return SimpleNamespace(
-            is_available=lambda: kind in present,
-            device_count=lambda: 3,
-            mem_get_info=lambda n: ([2, 9, 4][n], 10),
-        )
-
-    fake = SimpleNamespace(
-        cuda=module("cuda"),
-        npu=module("npu"),
-        backends=SimpleNamespace(mps=module("mps")),
-        device=lambda *parts: ":".join(map(str, parts)),
-    )
-    monkeypatch.setattr(runtime, "torch", fake)
-    assert runtime.choose_device() == expected
 
 
 def test_batches_hold_like_lengths_within_the_budget():

@@ -5,9 +5,11 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import count
 
 import pytest
 import tasks
+import tiny
 import torch
 from click.testing import CliRunner
 from safetensors.torch import load_file
@@ -15,6 +17,9 @@ from safetensors.torch import load_file
 import spanread
 from spanread import DataError, ModelError, Reader, SpanreadError
 from spanread.app.cli import cli
+from spanread.runtimes import torch as torch_runtime
+from spanread.training import defaults, finetuning, loop
+from spanread.training.dev import Dev
 
 ROWS = tasks.span_rows(40)
 
@@ -29,8 +34,8 @@ def history(path):
 
 def at_step(number, action):
     def progress(steps, total, done, unit):
-        for count, step in enumerate(steps, done + 1):
-            if count == number:
+        for at, step in enumerate(steps, done + 1):
+            if at == number:
                 action()
             yield step
 
@@ -90,6 +95,90 @@ def test_a_stopped_run_resumes_to_the_same_result(tmp_path, tiny_base, straight,
     assert history(tmp_path) == history(straight)
 
 
+class KilledError(Exception):
+    """It stands for a signal that ends the process with no chance to save."""
+
+
+def kill(*_):
+    raise KilledError
+
+
+@pytest.mark.parametrize("scoring", [1, 3, "calibration"])
+def test_a_run_that_is_killed_while_it_scores_loses_no_step(
+    tmp_path, tiny_base, straight, monkeypatch, scoring
+):
+    calls, scores, steps = count(1), Dev.scores, []
+    with monkeypatch.context() as patch, pytest.raises(KilledError):
+        patch.setattr(loop, "_SECONDS_AT_RISK", 0 if scoring == 1 else 1e9)
+        patch.setattr(Dev, "scores", lambda *a: kill() if next(calls) == scoring else scores(*a))
+        patch.setattr(finetuning, "fit_scores", kill)
+        spanread.train(ROWS, tmp_path, base=tiny_base, epochs=3)
+    last = history(tmp_path)[-1]["step"]
+
+    def progress(todo, total, done, unit):
+        steps.append(done)
+        return todo
+
+    spanread.train(ROWS, tmp_path, base=tiny_base, epochs=3, progress=progress)
+    assert steps == [last] and history(tmp_path) == history(straight)
+    torch.testing.assert_close(weights(tmp_path), weights(straight), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("first", "then"), [("fp16", "fp32"), ("fp32", "fp16")])
+def test_precision_may_change_until_a_run_is_finished(tmp_path, tiny_base, first, then):
+    keys = {"base": tiny_base, "epochs": 1, "checkpoint_seconds": 0}
+    with pytest.raises(KilledError):
+        spanread.train(ROWS, tmp_path, precision=first, progress=at_step(3, kill), **keys)
+    with pytest.raises(DataError, match="seed was 0"):
+        spanread.train(ROWS, tmp_path, precision=first, seed=1, **keys)
+    for _ in range(2):
+        assert spanread.train(ROWS, tmp_path, precision=then, **keys).recipe["precision"] == then
+    with pytest.raises(DataError, match=f"precision was {then}"):
+        spanread.train(ROWS, tmp_path, precision=first, **keys)
+
+
+@pytest.mark.parametrize("folds", [None, 2])
+def test_a_run_that_saved_no_work_gives_way_unless_its_folder_holds_more(
+    tmp_path, tiny_base, folds
+):
+    keys = {"base": tiny_base, "epochs": 1, "folds": folds}
+    with pytest.raises(ModelError, match="NaN"):
+        spanread.train(ROWS, tmp_path, learning_rate=1e30, batch_tokens=30, **keys)
+    (tmp_path / "notes.txt").write_text("Mine.")
+    with pytest.raises(DataError, match="different run"):
+        spanread.train(ROWS, tmp_path, **keys)
+    (tmp_path / "notes.txt").unlink()
+    assert spanread.train(ROWS, tmp_path, **keys).recipe["learning_rate"] < 1
+
+
+@pytest.mark.parametrize("keys", [{}, {"precision": "fp16", "adapt_epochs": 1}])
+def test_a_model_that_fails_in_half_precision_is_trained_in_fp32(tmp_path, monkeypatch, keys):
+    monkeypatch.setattr(defaults, "_precision", lambda *_: "bf16")
+    base = tiny.save_model(tmp_path / "base", "deberta", "AutoModel")
+    run = spanread.train(ROWS[:10], tmp_path / "run", base=base, epochs=1, **keys)
+    assert run.recipe["precision"] == "fp32"
+
+
+@pytest.mark.parametrize("architecture", tiny.RARE_ARCHITECTURES)
+def test_a_model_without_gradient_checkpointing_trains_without_it(tmp_path, architecture, caplog):
+    base = tiny.save_model(tmp_path / "base", architecture, "AutoModel")
+    run = spanread.train(ROWS, tmp_path / "run", base=base, epochs=1, gradient_checkpointing=True)
+    assert run.scores and "no gradient checkpointing" in caplog.text
+
+
+def test_scoring_that_runs_out_of_memory_does_not_end_a_run(
+    tmp_path, tiny_base, straight, monkeypatch, caplog
+):
+    def cramped(model, batch, first, forward=torch_runtime.forward):
+        if len(batch) > 1:
+            raise torch.OutOfMemoryError
+        return forward(model, batch, first)
+
+    monkeypatch.setattr(torch_runtime, "forward", cramped)
+    spanread.train(ROWS, tmp_path, base=tiny_base, epochs=3)
+    assert "Out of memory" in caplog.text and history(tmp_path) == history(straight)
+
+
 def command(tmp_path, tiny_base, *more):
     data = tasks.write(tmp_path / "data.jsonl", ROWS)
     return [
@@ -147,6 +236,25 @@ def test_two_processes_give_one_processs_result(tmp_path, tiny_base):
         for path in (tmp_path / "run", alone)
     )
     assert (two.spans, two.score) == (one.spans, pytest.approx(one.score, abs=1e-3))
+
+
+IDLE_PROCESS = """
+import pathlib, sys, spanread, torch
+
+data, base, run = map(pathlib.Path, sys.argv[1:])
+dev = [{"question": "where", "context": "the north gate", "answers": ["gate"]}]
+keys = {"epochs": 1, "device": "cpu", "precision": "fp16", "batch_tokens": 8}
+assert spanread.train(data, run, base=base, dev=dev, **keys).recipe["precision"] == "fp16"
+backend = torch.distributed.group.WORLD._get_backend(torch.device("cpu"))
+assert backend.options._timeout.days >= 1
+"""
+
+
+def test_a_process_may_have_no_share_in_fp16_and_may_wait_long(tmp_path, tiny_base):
+    (script := tmp_path / "idle.py").write_text(IDLE_PROCESS)
+    data = tasks.write(tmp_path / "data.jsonl", ROWS[:12])
+    in_two_processes(script, data, tiny_base, tmp_path / "run")
+    assert any(entry.get("gradient_norm") for entry in history(tmp_path / "run"))
 
 
 TWO_RUNS = """

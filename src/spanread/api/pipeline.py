@@ -13,6 +13,7 @@ from spanread.reading.loading import open_reader
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import Reader
 from spanread.records import Example, Prediction
+from spanread.runtimes.runtime import numbered_device
 
 _MODEL = "distilbert/distilbert-base-cased-distilled-squad@564e9b582944a57a3e586bbb98fd6f0a4118db7f"
 _DEFAULTS = {
@@ -71,7 +72,7 @@ def pipeline(
     if device is None and device_map != "auto":
         device = device_map
     if isinstance(device, int):
-        device = "cpu" if device < 0 else f"cuda:{device}"
+        device = numbered_device(device)
     model = model and os.fspath(model)
     name: Any = f"{model}@{revision}" if model and revision and not Path(model).is_dir() else model
     reader = open_reader(name, ReadOptions(), device=device and str(device), english=_MODEL)

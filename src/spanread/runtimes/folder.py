@@ -24,6 +24,7 @@ from spanread.text.tokens import Tokenizer
 
 SETTINGS_FILE, RUN_FILE, PROBES_FILE = "spanread.json", "run.json", "probes.npz"
 FOLDED_RUN_FILE, TUNING_FILE, MANIFEST_FILE = "training.json", "tuning.json", "blend.json"
+_JSON_FILES = ("config.json", SETTINGS_FILE)
 # Each name ends in the size of the weights, so that few models need hashing.
 SHIPPED_PROBES = Path(__file__).parent / "probes"
 
@@ -64,6 +65,7 @@ class ModelFolder:
                     f"{model} is not a whole model folder: it has no {what}. Give a folder that "
                     "`spanread train` or transformers' `save_pretrained` wrote, or a Hub id."
                 )
+        folder.check_unchanged()
         return folder
 
     def opening(self, part: str) -> AbstractContextManager[None]:
@@ -95,8 +97,20 @@ class ModelFolder:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        with self.opening("the tokenizer"):
-            return open_tokenizer(self.path, self.model_type, self._json("tokenizer_config.json"))
+        config = self._json("tokenizer_config.json")
+
+        def of_class(name: str | None) -> Tokenizer:
+            with self.opening("the tokenizer"):
+                given = config | {"tokenizer_class": name}
+                return open_tokenizer(self.path, self.model_type, given)
+
+        try:
+            return of_class(config.get("tokenizer_class") or self.config.get("tokenizer_class"))
+        except ModelError:
+            if not (self.path / SETTINGS_FILE).exists():
+                raise
+            # Release 0.2.0 went by the model's type, and what it trained knows only those ids.
+            return of_class(None)
 
     @property
     def layers(self) -> int:
@@ -227,12 +241,24 @@ class ModelFolder:
     def fingerprint(self) -> str:
         """Changes when the weights, the tokenizer or the settings do."""
         digest = hashlib.sha256(repr((self.config, self.settings)).encode())
-        for path in [
-            *weight_files(self.path),
-            *(self.path / name for name in (*VOCABULARIES, PROBES_FILE)),
-        ]:
-            if path.exists():
-                digest.update(
-                    repr((path.name, path.stat().st_size, path.stat().st_mtime_ns)).encode()
-                )
+        for stamp in self._first_stamps:
+            if stamp[0] not in _JSON_FILES:  # What they hold counts, and not when they were saved.
+                digest.update(repr(stamp).encode())
         return digest.hexdigest()
+
+    def _stamps(self) -> list[tuple[str, int, int]]:
+        others = (self.path / name for name in (*VOCABULARIES, PROBES_FILE, *_JSON_FILES))
+        found = [(p.name, p.stat()) for p in [*weight_files(self.path), *others] if p.exists()]
+        return [(name, stat.st_size, stat.st_mtime_ns) for name, stat in found]
+
+    @cached_property
+    def _first_stamps(self) -> list[tuple[str, int, int]]:
+        return self._stamps()
+
+    def check_unchanged(self) -> None:
+        """Raise if the files differ from those at the first call, which `open` makes."""
+        if self._first_stamps != self._stamps():
+            raise self.changed()
+
+    def changed(self) -> ModelError:
+        return ModelError(f"The files in {self.path} changed after it was opened. Load it again.")

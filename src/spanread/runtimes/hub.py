@@ -1,6 +1,7 @@
 """Finding a model on disk, and downloading it only if it is not there."""
 
 import errno
+import fnmatch
 import logging
 import os
 from contextlib import suppress
@@ -42,12 +43,23 @@ SMALL_FILES = (
     "model.safetensors.index.json",
     "pytorch_model.bin.index.json",
 )
-_WEIGHTS = ("model.safetensors", "model-*.safetensors", "pytorch_model.bin", "pytorch_model-*.bin")
+_WEIGHTS = (
+    "model.safetensors",
+    "model-*-of-*.safetensors",
+    "pytorch_model.bin",
+    "pytorch_model-*-of-*.bin",
+)
 
 
 def weight_files(folder: Path) -> list[Path]:
     """A folder's weights, safetensors by preference."""
-    return next(filter(None, (sorted(folder.glob(pattern)) for pattern in _WEIGHTS)), [])
+    return [folder / name for name in _weights_among([path.name for path in folder.glob("*")])]
+
+
+def _weights_among(names: list[str]) -> list[str]:
+    """The model's own weights. Those in a subfolder, such as `checkpoint-500`, are another's."""
+    at_root = sorted(name for name in names if "/" not in name)
+    return next(filter(None, (fnmatch.filter(at_root, pattern) for pattern in _WEIGHTS)), [])
 
 
 def locate(model: str | Path, weights: bool = True) -> Path:
@@ -97,12 +109,11 @@ def _fetch(repo: str, revision: str | None, weights: bool) -> Path:
                 _download_small_files(repo, folder.name)
         return folder
     _reach(repo, revision, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
-    names = [Path(name) for name in hub.list_repo_files(repo, revision=revision)]
+    offered = _weights_among(hub.list_repo_files(repo, revision=revision))
     log.info("Downloading %s from the Hugging Face Hub.", repo)
     folder = _download_small_files(repo, revision)
-    offered = [pattern for pattern in _WEIGHTS if any(name.match(pattern) for name in names)]
     if weights and offered:
-        hub.snapshot_download(repo, revision=folder.name, allow_patterns=offered[0])
+        hub.snapshot_download(repo, revision=folder.name, allow_patterns=offered)
     return folder
 
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import hashlib
-import os
 import platform
 import re
 import sys
@@ -10,7 +9,10 @@ from pathlib import Path
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """How many cores this process may use, given its affinity and its container's CPU quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def release_memory() -> None:

@@ -12,13 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime as ort
-from safetensors import safe_open
 
+from spanread.errors import ModelError
 from spanread.heads.layout import DROPPED, Floats, Inputs, States
 from spanread.runtimes.folder import ModelFolder
 from spanread.runtimes.graph import ACTIVATIONS, FAMILIES, Graph
 from spanread.runtimes.machine import cores, release_memory
 from spanread.runtimes.shapes import check_shapes
+from spanread.runtimes.weights import Weights
 
 _MOST_THREADS_PER_WINDOW = 8
 # For this many seconds after threads have called at once, a window is not taken to be alone.
@@ -57,18 +58,16 @@ class OnnxRuntime:
         self._head = "qa_outputs" if folder.settings.plain else "classifier"
         self._biased = folder.settings.one_pass
         with folder.opening("the weights"):
-            with safe_open(folder.path / "model.safetensors", "np") as file:
-                self._names = {_plain_name(name): name for name in file.keys()}  # noqa: SIM118
-                shapes = {k: file.get_slice(name).get_shape() for k, name in self._names.items()}
-            if f"{self._head}.weight" not in self._names:
+            self._weights = weights = Weights(folder)
+            if f"{self._head}.weight" not in weights.shapes:
                 raise folder.no_head()
-            check_shapes(folder, shapes, self._head)
-            self._words = self._weight("embeddings.word_embeddings.weight")
-            self._positions = self._weight("embeddings.position_embeddings.weight")
+            check_shapes(folder, weights.shapes, self._head)
+            self._words = weights.read("embeddings.word_embeddings.weight")
+            self._positions = weights.read("embeddings.position_embeddings.weight")
             self._types = np.zeros_like(self._positions[:1])
-            if "embeddings.token_type_embeddings.weight" in self._names:
-                self._types = self._weight("embeddings.token_type_embeddings.weight")
-            self._outputs = len(self._weight(f"{self._head}.bias"))
+            if "embeddings.token_type_embeddings.weight" in weights.shapes:
+                self._types = weights.read("embeddings.token_type_embeddings.weight")
+            self._outputs = len(weights.read(f"{self._head}.bias"))
         self._stack(min(self._threads, _MOST_THREADS_PER_WINDOW), int8)
 
     def _start_threads(self) -> None:
@@ -123,42 +122,34 @@ class OnnxRuntime:
     def _stack(self, threads: int, int8: bool) -> list[ort.InferenceSession]:
         with self._lock:
             if (threads, int8) not in self._stacks:
-                with self._folder.opening("the weights"):
-                    sessions = self._pool.map(
-                        lambda n: self._session(n, threads, int8), range(self._folder.layers + 1)
-                    )
-                    self._stacks[threads, int8] = list(sessions)
+                try:
+                    with self._folder.opening("the weights"):
+                        layers = range(self._folder.layers + 1)
+                        stack = list(
+                            self._pool.map(lambda n: self._session(n, threads, int8), layers)
+                        )
+                except ModelError:
+                    # The file was overwritten. Sessions for other threads give the same outputs.
+                    built = [one for key, one in self._stacks.items() if key[1] == int8]
+                    if not built:
+                        raise
+                    stack = built[0]
+                self._stacks[threads, int8] = stack
                 release_memory()
             return self._stacks[threads, int8]
 
     def _session(self, done: int, threads: int, int8: bool) -> ort.InferenceSession:
         """The graph at whose end `done` layers are done."""
         config = self._folder.config
-        graph = Graph(self._weight, config.get("layer_norm_eps", 1e-12))
+        graph = Graph(self._weights.read, config.get("layer_norm_eps", 1e-12))
         if done:
             bias = graph.input("bias") if self._biased else ""
             activation = config.get(self._family.activation, "gelu")
             x = graph.end_layer(self._family, done - 1, self._folder.heads, activation, bias, int8)
         else:
             x = graph.norm(graph.input("x"), "embeddings.LayerNorm")
-            if "embeddings_project.weight" in self._names:
+            if "embeddings_project.weight" in self._weights.shapes:
                 x = graph.linear(x, "embeddings_project")
         if done == self._folder.layers:
             return graph.session([graph.linear(x, self._head)], threads)
         return graph.session(graph.begin_layer(x, self._family, done, int8), threads)
-
-    def _weight(self, name: str) -> Floats:
-        # Opened anew each time, so that the file's pages do not stay in this process's memory.
-        with safe_open(self._folder.path / "model.safetensors", "np") as file:
-            if file.get_slice(self._names[name]).get_dtype() == "BF16":
-                import ml_dtypes  # noqa: F401  (It teaches NumPy this type.)
-            return np.asarray(file.get_tensor(self._names[name]), np.float32)
-
-
-def _plain_name(name: str) -> str:
-    """A weight's name without the model's prefix or the old names of a norm's parameters."""
-    prefix, _, rest = name.partition(".")
-    name = rest if prefix in FAMILIES else name
-    return name.replace("LayerNorm.gamma", "LayerNorm.weight").replace(
-        "LayerNorm.beta", "LayerNorm.bias"
-    )

@@ -39,22 +39,43 @@ def open_runtime(
     obstacle = onnx.unsupported(folder) if device in (None, "cpu") else f"the device is {device}"
     if name == "onnx" and obstacle:
         raise ModelError(f"The onnx runtime cannot run {folder.name}: {obstacle}. Use torch.")
+    runtime: Runtime
     if name == "onnx" or not (name or obstacle or (device is None and _has_accelerator())):
-        return onnx.OnnxRuntime(folder, threads, int8)
-    why = f" ({obstacle})" if obstacle else ""
-    require("torch", f"Running {folder.name}{why}", "torch", "transformers")
-    from spanread.runtimes import torch
+        runtime = onnx.OnnxRuntime(folder, threads, int8)
+        _ = folder.probes
+    else:
+        why = f" ({obstacle})" if obstacle else ""
+        require("torch", f"Running {folder.name}{why}", "torch", "transformers")
+        from spanread.runtimes import devices, torch
 
-    chosen = torch.choose_device(device)
-    return torch.TorchRuntime(torch.load_model(folder).to(chosen), folder)
+        chosen = devices.choose_device(device)
+        devices.limit_threads()
+        runtime = torch.TorchRuntime(devices.move(torch.load_model(folder), chosen), folder)
+    # With the probes above, this is all that a reader takes from the folder. It is of one model.
+    _ = folder.tokenizer, folder.card
+    folder.check_unchanged()
+    return runtime
+
+
+def numbered_device(index: int) -> str:
+    """What a number means to transformers: that accelerator, or the CPU if there is none."""
+    if index < 0 or not _has_torch():
+        return "cpu"
+    from spanread.runtimes.devices import accelerator_type
+
+    return "cpu" if (kind := accelerator_type()) == "cpu" else f"{kind}:{index}"
+
+
+def _has_torch() -> bool:
+    return bool(find_spec("torch") and find_spec("transformers"))
 
 
 def _has_accelerator() -> bool:
     """Whether PyTorch has one. Importing it takes seconds, so look for the drivers first."""
     apple = (platform.system(), platform.machine()) == ("Darwin", "arm64")
     drivers = apple or any(map(shutil.which, ("nvidia-smi", "rocm-smi", "npu-smi")))
-    if not (drivers and find_spec("torch") and find_spec("transformers")):
+    if not (drivers and _has_torch()):
         return False
-    from spanread.runtimes.torch import choose_device
+    from spanread.runtimes.devices import choose_device
 
     return choose_device().type != "cpu"

@@ -1,9 +1,9 @@
 """Any transformers encoder, on PyTorch, on any device."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,25 +13,10 @@ import transformers
 
 from spanread.errors import ModelError
 from spanread.heads.layout import HIDDEN, Floats, Inputs
+from spanread.runtimes.devices import out_of_memory
 from spanread.runtimes.folder import ModelFolder
 
-
-def choose_device(name: str | None = None) -> torch.device:
-    """The named device, or else the accelerator with the most free memory, or else the CPU."""
-    if find_spec("torch_npu"):
-        __import__("torch_npu")
-    if name is not None:
-        try:
-            return torch.zeros(1, device=name).device
-        except (RuntimeError, AssertionError, ImportError) as error:
-            cause = str(error).partition("\n")[0].partition(". ")[0]
-            raise ModelError(f"The device {name!r} cannot be used ({cause}). Try cpu.") from error
-    for kind in ("cuda", "npu"):
-        module = getattr(torch, kind, None)
-        if module and module.is_available():
-            free = [module.mem_get_info(index)[0] for index in range(module.device_count())]
-            return torch.device(kind, free.index(max(free)))
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+log = logging.getLogger("spanread")
 
 
 @contextmanager
@@ -67,6 +52,9 @@ def open_checkpoint(folder: ModelFolder, kind: Any, **arguments: Any) -> tuple[A
             output_loading_info=True,
             **arguments,
         )
+    # The weights are mapped from their file, and would change if it were overwritten.
+    for tensor in (*model.parameters(), *model.buffers()):
+        tensor.data = tensor.data.clone()
     missing = sorted(key for key in report["missing_keys"] if "pooler" not in key)
     if lost := [key for key in missing if key.startswith(model.base_model_prefix)]:
         raise ModelError(f"The weights of {folder.name} lack {lost[0]}. Copy the model again.")
@@ -144,14 +132,33 @@ class TorchRuntime:
         self._turn = threading.Lock()
 
     def run(self, batch: Sequence[Inputs]) -> list[Floats]:
-        results = {}
+        """Out of memory, it goes on with fewer windows at a time, and keeps to that."""
+        results: dict[int, Floats] = {}
         self._model.eval()
         with torch.inference_mode(), quiet_transformers():
-            for group in like_lengths([len(inputs.ids) for inputs in batch], self._budget):
-                chosen = [batch[at] for at in group]
-                with self._turn:
-                    found = forward(self._model, chosen, self._first_position)
-                    outputs = found.float().cpu().numpy()
-                for at, rows in zip(group, outputs, strict=True):
-                    results[at] = rows[: len(batch[at].ids)]
+            while todo := [at for at in range(len(batch)) if at not in results]:
+                for group in like_lengths([len(batch[at].ids) for at in todo], self._budget):
+                    places = [todo[at] for at in group]
+                    if not (outputs := self._outputs([batch[at] for at in places])):
+                        break
+                    results.update(zip(places, outputs, strict=True))
         return [results[at] for at in range(len(batch))]
+
+    def _outputs(self, group: list[Inputs]) -> list[Floats]:
+        """Each window's outputs, or none if the group does not fit in memory."""
+        lengths = [len(inputs.ids) for inputs in group]
+        try:
+            with self._turn:
+                found = forward(self._model, group, self._first_position).float().cpu().numpy()
+            return [rows[:length] for rows, length in zip(found, lengths, strict=True)]
+        except RuntimeError as error:
+            if not out_of_memory(error):
+                raise
+        if len(group) == 1:
+            raise ModelError(
+                f"{self._model.device} is out of memory on one window of {lengths[0]} tokens. Use "
+                "a shorter window, a smaller model or another device."
+            )
+        self._budget = min(self._budget, sum(lengths) // 2)
+        log.warning("Out of memory. Reading %d tokens at a time.", self._budget)
+        return []

@@ -7,16 +7,18 @@ from typing import Any
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors
 
-from spanread.errors import require
+from spanread.errors import ModelError, require
 from spanread.text.tokens import Tokenizer
 
 _WORDPIECE = ("bert", "distilbert", "electra", "mobilebert")
 _BYTE_PAIRS = ("roberta", "longformer", "bart")
+# These classes do not say how text is split.
+_GENERIC = ("", "pretrained", "tokenizersbackend")
 
 
 def open_tokenizer(folder: Path, model_type: str, config: dict[str, Any]) -> Tokenizer:
     """`config` is the folder's tokenizer_config.json, which overrides tokenizer.json."""
-    backend = _backend(folder, model_type, str(config.get("tokenizer_class")))
+    backend = _backend(folder, model_type, str(config.get("tokenizer_class") or ""))
     if isinstance(backend.normalizer, normalizers.BertNormalizer):
         for theirs, ours in [
             ("do_lower_case", "lowercase"),
@@ -31,28 +33,42 @@ def open_tokenizer(folder: Path, model_type: str, config: dict[str, Any]) -> Tok
 
 
 def _backend(folder: Path, model_type: str, tokenizer_class: str) -> tokenizers.Tokenizer:
+    """The tokenizer's class decides its kind. The model's type does so only if there is none."""
+    kind = tokenizer_class.removesuffix("Fast").removesuffix("Tokenizer").lower()
+    kind = model_type.replace("-", "") if kind in _GENERIC else kind
+    if "japanese" in kind:  # It splits words with MeCab or the like, even beside a tokenizer.json.
+        raise _no_offsets(folder, tokenizer_class)
     if (folder / "tokenizer.json").exists():
         return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-    plain = model_type in _WORDPIECE or tokenizer_class.startswith("BertTokenizer")
-    if plain and "Japanese" not in tokenizer_class and (folder / "vocab.txt").exists():
+    if kind in _WORDPIECE and (folder / "vocab.txt").exists():
         backend = tokenizers.Tokenizer(models.WordPiece.from_file(str(folder / "vocab.txt")))
         backend.normalizer = normalizers.BertNormalizer()
         backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
         backend.post_processor = processors.BertProcessing(*_controls(backend, "[SEP]", "[CLS]"))
         return backend
-    if model_type in _BYTE_PAIRS and (folder / "merges.txt").exists():
+    if kind in _BYTE_PAIRS and (folder / "merges.txt").exists():
         pairs = models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
         backend = tokenizers.Tokenizer(pairs)
         backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         backend.post_processor = processors.RobertaProcessing(*_controls(backend, "</s>", "<s>"))
         return backend
-    if model_type == "xlm-roberta" and (folder / "sentencepiece.bpe.model").exists():
+    if kind == "xlmroberta" and (folder / "sentencepiece.bpe.model").exists():
         return _xlm_roberta((folder / "sentencepiece.bpe.model").read_bytes())
     require("torch", f"The tokenizer in {folder}", "transformers")
     from transformers import AutoTokenizer
 
     converted: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    if not hasattr(converted, "backend_tokenizer"):
+        raise _no_offsets(folder, type(converted).__name__)
     return tokenizers.Tokenizer.from_str(converted.backend_tokenizer.to_str())
+
+
+def _no_offsets(folder: Path, tokenizer_class: str) -> ModelError:
+    return ModelError(
+        f"The model in {folder} uses {tokenizer_class}, which does not say where in the text its "
+        "tokens are, so its answers cannot be located. Use a model with a fast tokenizer, such as "
+        "one based on XLM-RoBERTa."
+    )
 
 
 def _xlm_roberta(stored: bytes) -> tokenizers.Tokenizer:

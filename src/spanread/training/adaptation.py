@@ -15,6 +15,7 @@ from spanread.errors import DataError
 from spanread.files import staging
 from spanread.heads.layout import Layout, as_slice
 from spanread.records import Span
+from spanread.runtimes.devices import move
 from spanread.runtimes.folder import ModelFolder
 from spanread.runtimes.learned import Learned
 from spanread.runtimes.torch import open_checkpoint, save_model
@@ -128,10 +129,11 @@ def adapt(
         plain = {"adversarial": 0.0, "perturbation": 0.0, "layer_decay": 1.0, "patience": None}
         recipe = stage.resumed(recipe.model_copy(update=own | plain))
         recipe = defaults.optimisation(recipe, items, model.config, True, stage.device)
+        move(model, stage.device)
+        recipe = defaults.usable_precision(recipe, model, items[0], base.first_position)
         stage.record["recipe"] = recipe.model_dump()
         stage.save_record()
         log.info("Adapting %s: %d windows, %d epochs.", base.name, len(items), recipe.epochs)
-        model.to(stage.device)
         stepper = MaskedStepper(model, recipe, stage.accelerator, base.first_position, new_head)
         known = map(base.tokenizer.backend.token_to_id, ("[MASK]", "<mask>"))
         mask = next((n for n in known if n is not None), max(base.tokenizer.unknown, 0))

@@ -11,12 +11,14 @@ import torch
 from spanread.errors import DataError, ModelError
 from spanread.metrics.profile import has_chinese
 from spanread.records import Example
+from spanread.runtimes.devices import out_of_memory
 from spanread.runtimes.folder import ModelFolder
 from spanread.runtimes.hub import ENGLISH_MODEL
 from spanread.text.scripts import mostly_latin
 from spanread.training.items import Item
 from spanread.training.plan import PSEUDO_RATIO
 from spanread.training.recipe import Recipe
+from spanread.training.step import forward_in
 
 log = logging.getLogger("spanread")
 
@@ -111,6 +113,25 @@ def pseudo_ratio(recipe: Recipe, items: Sequence[Item]) -> Recipe:
             *(recipe.pseudo_ratio, 100 * recipe.pseudo_ratio / needed, needed + 0.05),
         )
     return recipe.filled(pseudo_ratio=max(PSEUDO_RATIO, needed))
+
+
+def usable_precision(recipe: Recipe, model: Any, item: Item, first_position: int) -> Recipe:
+    """The recipe, in fp32 if a trial on one item shows that the model fails in half precision.
+
+    DeBERTa v1 raises an error there, and the activations of some other models overflow.
+    """
+    if recipe.precision == "fp32":
+        return recipe
+    try:
+        with torch.no_grad():
+            outputs = forward_in(recipe.precision, model.eval(), item.inputs[:1], first_position)
+        usable = bool(outputs.isfinite().all())
+    except RuntimeError as error:
+        usable = out_of_memory(error)
+    if usable:
+        return recipe
+    log.warning("This model does not work in %s, so it is trained in fp32.", recipe.precision)
+    return recipe.model_copy(update={"precision": "fp32"})
 
 
 def _precision(device: torch.device, width: int) -> str:

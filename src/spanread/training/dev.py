@@ -32,8 +32,7 @@ class Dev:
 
     def scores(self, model: Any, folder: ModelFolder) -> dict[str, float]:
         reader = reader_for(folder, TorchRuntime(model, folder), ReadOptions())
-        with self.accelerator.split_between_processes(self.examples) as share:
-            found = gather_object(answers_of(reader, share))
+        found = gather_object(answers_of(reader, own_share(self.accelerator, self.examples)))
         if symptom := _collapse(self.examples, found):
             log.warning(
                 "The model has collapsed, or not yet begun to learn: %s. If that lasts, the likely "
@@ -42,6 +41,12 @@ class Dev:
                 symptom,
             )
         return self.metric.scores(self.metric.counts(self.examples, found))
+
+
+def own_share(accelerator: Accelerator, examples: list[Example]) -> list[Example]:
+    """This process's examples. If there are too few, accelerate 1.8 would repeat the last."""
+    with accelerator.split_between_processes(examples) as share:
+        return list(share) if accelerator.process_index < len(examples) else []
 
 
 def under_metric(examples: list[Example], name: str | None) -> tuple[list[Example], Metric]:

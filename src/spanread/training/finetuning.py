@@ -10,6 +10,7 @@ from spanread.errors import DataError
 from spanread.files import replacing
 from spanread.fitting.scores import fit_scores
 from spanread.records import Example
+from spanread.runtimes.devices import move
 from spanread.runtimes.folder import ModelFolder
 from spanread.runtimes.learned import Learned, marks
 from spanread.runtimes.torch import TorchRuntime, load_model
@@ -63,10 +64,12 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, lessons: Lessons)
     recipe = defaults.pseudo_ratio(recipe, items)
     held = askable(lessons.held, folder)
     dev = Dev(*under_metric(held, recipe.metric), stage.accelerator) if held else None
-    record["recipe"] = recipe.model_dump()
     same = list(base.settings.questions or ()) == list(settings.questions or ())
     if dev and trained_head and same and "before" not in record:
-        record["before"] = dev.scores(load_model(base).to(stage.device), base)
+        record["before"] = dev.scores(move(load_model(base), stage.device), base)
+    move(model, stage.device)
+    recipe = defaults.usable_precision(recipe, model, items[0], base.first_position)
+    record["recipe"] = recipe.model_dump()
     stage.save_record()
     judge = dev.metric.headline[-1] if dev else "score"
     taught = sum(one.taught for one in data)
@@ -78,7 +81,6 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, lessons: Lessons)
     if "before" in record:
         log.info("Before training: dev %s %.2f", judge, record["before"][judge])
 
-    model.to(stage.device)
     stepper = Stepper(model, recipe, stage.accelerator, base.first_position, not fitted)
     epoch = stage.fit(stepper, items, partial(dev.scores, model, folder) if dev else None, judge)
     result = {"epoch": epoch, "train_examples": len(data), "pseudo_labelled": taught}

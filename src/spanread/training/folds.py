@@ -27,14 +27,14 @@ def deal(examples: Sequence[Example], count: int, seed: int) -> list[int]:
     return assign_folds([names[key] for key in keys], [e.case for e in examples], count, seed)
 
 
-def read_fold(run: FoldedRun, fold: int, examples: list[Example], recipe: Recipe) -> None:
+def read_fold(run: FoldedRun, fold: int, examples: list[Example], device: str) -> None:
     if not run.has_evidence(fold):
-        reader = Reader.load(run.model(fold), device=recipe.device)
+        reader = Reader.load(run.model(fold), device=device)
         run.write_evidence(fold, reader.evidence(examples))
 
 
 def conclude(
-    run: FoldedRun, record: dict[str, Any], dev: list[Example], recipe: Recipe
+    run: FoldedRun, record: dict[str, Any], dev: list[Example], recipe: Recipe, device: str
 ) -> dict[str, Any]:
     """Make the folder one model, and return its scores. The dev set has no say in it."""
     fit = run.finish(recipe.metric)
@@ -50,7 +50,7 @@ def conclude(
     }
     if dev:
         dev, metric = under_metric(dev, fit.metric)
-        found = answers_of(Reader.load(run.path, device=recipe.device), dev)
+        found = answers_of(Reader.load(run.path, device=device), dev)
         result["dev_scores"] = metric.scores(metric.counts(dev, found))
     with replacing(run.path / "README.md") as scratch:
         card = folded_card(run.path.resolve().name, record | {"result": result})

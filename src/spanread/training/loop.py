@@ -27,6 +27,9 @@ log = logging.getLogger("spanread")
 # Passes steps through, given their number, how many are done already, and what they are called.
 Progress = Callable[[Iterable[Any], int, int, str], Iterable[Any]]
 
+# Scoring can outlast the grace between SIGTERM and SIGKILL. This much work is saved before it.
+_SECONDS_AT_RISK = 10
+
 
 @dataclass(frozen=True)
 class Loop:
@@ -54,11 +57,27 @@ class Loop:
 
         done, best = self._resume()
         saved = monotonic()
+
+        def checkpoint(step: int, interval: float) -> None:
+            """Save if `interval` seconds have passed, or if the run is to stop."""
+            nonlocal saved
+            stop, due = self._anywhere(bool(requests), monotonic() - saved >= interval)
+            if stop or due:
+                self._save(step, best)
+                saved = monotonic()
+            if stop:
+                raise SpanreadError(
+                    f"Stopped at step {step} of {ends[-1]}. The same command resumes."
+                )
+
         with _stop_requests() as requests:
+            if done in ends and "loss" in self.history.entries[-1]:  # It was saved unscored.
+                best = self._end_epoch(done, ends.index(done) + 1, best)
             todo = islice(enumerate(batches, 1), done, None)
             for step, (epoch, batch) in progress(todo, ends[-1], done, "steps"):
                 if recipe.patience and best and epoch - 1 - best["epoch"] >= recipe.patience:
                     log.info("Stopping early: epoch %d is still the best.", best["epoch"])
+                    checkpoint(step - 1, 0)
                     break
                 rate = recipe.learning_rate * rate_factor(step - 1, ends[-1], recipe)
                 # Dropout's draws depend on nothing but the step, so a resumed run repeats them.
@@ -68,17 +87,11 @@ class Loop:
                 entry = {"loss": loss / len(batch), "learning_rate": rate, "gradient_norm": norm}
                 self.history.add({"step": step, "epoch": epoch} | entry)
                 if step in ends:
+                    # The last step is always saved, as calibration follows and may be killed.
+                    if self.validate or step == ends[-1]:
+                        checkpoint(step, 0 if step == ends[-1] else _SECONDS_AT_RISK)
                     best = self._end_epoch(step, epoch, best)
-                stop, due = self._anywhere(
-                    bool(requests), monotonic() - saved >= recipe.checkpoint_seconds
-                )
-                if stop or due:
-                    self._save(step, best)
-                    saved = monotonic()
-                if stop:
-                    raise SpanreadError(
-                        f"Stopped at step {step} of {ends[-1]}. The same command resumes."
-                    )
+                checkpoint(step, recipe.checkpoint_seconds)
         if best:
             self.model.load_state_dict(best["weights"])
         return int(best["epoch"]) if best else recipe.epochs
@@ -136,7 +149,8 @@ class Loop:
         if state is None:
             return 0, {}
         for name, part in self._parts().items():
-            part.load_state_dict(state[name])
+            if state[name]:  # The scaler has no state unless the run was in fp16.
+                part.load_state_dict(state[name])
         log.info("Resuming after step %d.", state["step"])
         return state["step"], state["best"]
 

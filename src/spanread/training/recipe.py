@@ -14,8 +14,9 @@ from spanread.errors import DataError
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
-# These change how a run is carried out or watched, not what it learns. They may differ on resuming.
+# These change how a run is computed or watched, not what it is taught. They may differ on resuming.
 INCIDENTAL = {
+    "precision",
     "device",
     "micro_batch_tokens",
     "gradient_checkpointing",

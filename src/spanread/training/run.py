@@ -1,6 +1,7 @@
 """A run's folder: its record, its checkpoint and, at the end, its model."""
 
 import json
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,18 +20,27 @@ from spanread.runtimes.torch import save_model
 from spanread.stored import FORMAT_VERSION, refuse_newer
 from spanread.training.recipe import INCIDENTAL, Recipe
 
+# What each kind of run writes beside its record before it has saved any work.
+_LOGS = {RUN_FILE: ("metrics.jsonl", "curves.png"), FOLDED_RUN_FILE: (FOLDS_FILE, EXAMPLES_FILE)}
+
 
 @dataclass(frozen=True)
 class Run:
+    """An `inner` run is a fold or another stage of a larger one."""
+
     path: Path
     record_file: str = RUN_FILE
+    inner: bool = False
 
     @property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.pt"
 
     def earlier(self, recipe: Recipe, data: str) -> dict[str, Any] | None:
-        """The record of this same run, if it was begun before. Any other content is refused."""
+        """The record of this same run, if it was begun before.
+
+        A different run that ended before it saved any work gives way. Other content is refused.
+        """
         stored = [
             path for name in (RUN_FILE, FOLDED_RUN_FILE) if (path := self.path / name).exists()
         ]
@@ -43,11 +53,15 @@ class Run:
         try:
             record: dict[str, Any] = json.loads(stored[0].read_bytes())
             refuse_newer(self.path, record["format"])
-            asked = Recipe(**record["asked"]).model_dump(exclude=INCIDENTAL)
+            # A finished model must not pass for one that was trained in another precision.
+            fixed = {"precision"} if "result" in record and not self.inner else set()
+            asked = Recipe(**record["asked"]).model_dump(exclude=INCIDENTAL - fixed)
         except (json.JSONDecodeError, KeyError) as error:
             raise DataError(f"{stored[0]} is damaged ({error}). Give -o a new folder.") from None
         changes = [f"{key} was {old}" for key, old in asked.items() if old != getattr(recipe, key)]
         if changes := changes + ["the data was not the same"] * (record["data"] != data):
+            if "result" not in record and self._clear_if_no_work():
+                return None
             raise DataError(
                 f"{self.path} holds a different run ({', '.join(changes)}). Give -o a new folder, "
                 "or repeat that run's command to resume it."
@@ -55,6 +69,20 @@ class Run:
         for scratch in scratch_files(self.path):
             scratch.unlink()
         return record
+
+    def _clear_if_no_work(self) -> bool:
+        """Empty the folder if it has only records and logs, and say whether it had."""
+        inner = [path for path in self.path.rglob("*/") if not path.is_symlink()]
+        ours = {*inner}
+        for folder in (self.path, *inner):
+            for record, logs in _LOGS.items():
+                if (folder / record).exists():
+                    ours.update(folder / name for name in (record, *logs))
+        if not all(is_vacant(folder, but=ours) for folder in (self.path, *inner)):
+            return False
+        for path in ours.intersection(self.path.iterdir()):
+            shutil.rmtree(path) if path in inner else path.unlink()
+        return True
 
     def write_record(self, record: dict[str, Any]) -> None:
         with replacing(self.path / self.record_file) as scratch:

@@ -161,7 +161,7 @@ class _Session:
 
     def cross_validate(self, count: int) -> None:
         stage, recipe, run = self._stage, self._recipe, FoldedRun(self._stage.run.path)
-        assignment = folds.deal(self._train, count, recipe.fold_seed)
+        assignment, device = folds.deal(self._train, count, recipe.fold_seed), str(stage.device)
         if stage.once(lambda: run.begun):  # Another release of scikit-learn might deal otherwise.
             assignment = run.assignment
         parts = [
@@ -184,9 +184,9 @@ class _Session:
                 log.info("Fold %d of %d.", fold, count)
                 self._train_fold(student, marks(part), teacher)
             student.tidy()
-            stage.once(partial(folds.read_fold, run, fold, part, recipe))
+            stage.once(partial(folds.read_fold, run, fold, part, device))
         stage.record["recipe"] = student.record["recipe"]
-        stage.finish(lambda: folds.conclude(run, stage.record, self._held, recipe))
+        stage.finish(lambda: folds.conclude(run, stage.record, self._held, recipe, device))
 
     def _train_fold(self, stage: Stage, held: frozenset[str], teacher: Teacher | None) -> None:
         home, copies = f"stages/{stage.run.path.name}", leaks.with_ties(held, self._texts)

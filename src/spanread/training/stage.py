@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -16,11 +17,11 @@ import torch
 # group's threads would then outlive Python, and abort the process by freeing a tensor too late.
 import torch.distributed.nn
 from accelerate import Accelerator
-from accelerate.utils import broadcast_object_list
+from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from spanread.files import claimed_folder
+from spanread.runtimes.devices import choose_device, limit_threads
 from spanread.runtimes.folder import FOLDED_RUN_FILE, RUN_FILE
-from spanread.runtimes.torch import choose_device
 from spanread.training.history import History, check_trackers
 from spanread.training.items import Item
 from spanread.training.loop import Loop, Progress
@@ -31,6 +32,10 @@ from spanread.training.step import Stepper
 log = logging.getLogger("spanread")
 
 T = TypeVar("T")
+
+# Processes wait while the main one calibrates or reads a fold, and while a slower one labels. That
+# can take hours, and NCCL gives up after ten minutes. The launcher ends them all if one fails.
+_LONGEST_WAIT = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ class Stage:
 
     def within(self, name: str) -> Self:
         """The stage in a folder inside this one."""
-        run = Run(self.run.path / name)
+        run = Run(self.run.path / name, inner=True)
         record = _record(run, self.asked, self.record["data"], self.accelerator)
         return replace(self, run=run, record=record, parent=self)
 
@@ -105,7 +110,13 @@ def opened(path: Path, asked: Recipe, data: str, progress: Progress) -> Iterator
     check_trackers(asked)
     several = int(os.environ.get("WORLD_SIZE", 1)) > 1
     device = choose_device(asked.device)
-    accelerator = Accelerator(cpu=several and device.type in ("cpu", "mps"))
+    accelerator = Accelerator(
+        cpu=several and device.type in ("cpu", "mps"),
+        kwargs_handlers=[InitProcessGroupKwargs(timeout=_LONGEST_WAIT)],
+    )
+    if device.type in ("cuda", "npu") and not several:  # Or the first GPU would be opened too.
+        getattr(torch, device.type).set_device(device)
+    limit_threads()
     atexit.register(accelerator.end_training)  # Not sooner: the group of processes is made once.
     with ExitStack() as stack:
         if accelerator.is_main_process:
@@ -122,8 +133,9 @@ def opened(path: Path, asked: Recipe, data: str, progress: Progress) -> Iterator
 
 
 def _record(run: Run, asked: Recipe, data: str, accelerator: Accelerator) -> dict[str, Any]:
-    new = {"id": uuid.uuid4().hex, "data": data, "asked": asked.model_dump(exclude_defaults=True)}
-    return _once(accelerator, lambda: run.earlier(asked, data) or new)
+    new = {"id": uuid.uuid4().hex, "data": data}
+    record = _once(accelerator, lambda: run.earlier(asked, data) or new)
+    return record | {"asked": asked.model_dump(exclude_defaults=True)}
 
 
 def _once(accelerator: Accelerator, work: Callable[[], T]) -> T:

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator
-from accelerate.utils.memory import should_reduce_batch_size
 
 from spanread.errors import ModelError
 from spanread.heads.layout import Inputs
+from spanread.runtimes.devices import out_of_memory
 from spanread.runtimes.torch import forward, like_lengths, quiet_transformers
 from spanread.training.cpu import suit_to_cpu
 from spanread.training.items import Item
@@ -21,6 +21,14 @@ log = logging.getLogger("spanread")
 
 # A new tag head has many outputs, each of which sees few positives, and so has far to go.
 _NEW_HEAD_RATE = 5.0
+
+
+def forward_in(
+    precision: str | None, model: Any, inputs: Sequence[Inputs], first_position: int
+) -> torch.Tensor:
+    kind = torch.float16 if precision == "fp16" else torch.bfloat16
+    with torch.autocast(model.device.type, kind, precision != "fp32"), quiet_transformers():
+        return forward(model, inputs, first_position).float()
 
 
 class Stepper:
@@ -51,10 +59,17 @@ class Stepper:
         ]
         self.optimizer = torch.optim.AdamW(groups, fused=model.device.type in ("cpu", "cuda"))
         self.scaler = torch.amp.GradScaler(model.device.type, enabled=recipe.precision == "fp16")
+        # The scaler sets itself up at its first loss, which a process with no share never has.
+        self.scaler.scale(torch.zeros((), device=model.device))
         if model.device.type == "cpu":
             suit_to_cpu(model, recipe.precision == "bf16", recipe.window or 0)
-        if recipe.gradient_checkpointing:
+        if recipe.gradient_checkpointing and model.supports_gradient_checkpointing:
             model.activation_checkpointing_enable()
+        elif recipe.gradient_checkpointing:
+            log.warning(
+                "%s models have no gradient checkpointing, so training goes on without it.",
+                model.config.model_type,
+            )
 
     def _fast_weights(self) -> list[torch.nn.Parameter]:
         """Those of a new head that take a higher rate."""
@@ -79,8 +94,8 @@ class Stepper:
         if not loss.isfinite() or not (norm.isfinite() or self.scaler.is_enabled()):
             raise ModelError(
                 f"The loss or its gradient became NaN, at a learning rate of {rate:.2g}. Nothing "
-                "from this step was saved. Train into a new folder with a lower learning_rate, or "
-                'with precision = "fp32".'
+                "from this step was saved. Train into a new folder with a lower learning_rate"
+                + ("." if recipe.precision == "fp32" else ', or resume with precision = "fp32".')
             )
         for group in self.optimizer.param_groups:
             group["lr"] = rate * group["boost"]
@@ -126,9 +141,7 @@ class Stepper:
                     total += self._backward([items[at] for at in part], scale, size)
                 return total
             except RuntimeError as error:
-                if not (
-                    isinstance(error, torch.OutOfMemoryError) or should_reduce_batch_size(error)
-                ):
+                if not out_of_memory(error):
                     raise
             self._use_less_memory(len(part), sum(items[at].tokens for at in part))
 
@@ -153,13 +166,7 @@ class Stepper:
         return loss.detach()
 
     def _outputs(self, inputs: Sequence[Inputs]) -> torch.Tensor:
-        precision = self.recipe.precision
-        kind = torch.float16 if precision == "fp16" else torch.bfloat16
-        with (
-            torch.autocast(self.model.device.type, kind, precision != "fp32"),
-            quiet_transformers(),
-        ):
-            return forward(self.model, inputs, self._first_position).float()
+        return forward_in(self.recipe.precision, self.model, inputs, self._first_position)
 
     def _loss(self, items: Sequence[Item]) -> torch.Tensor:
         rows = iter(self._outputs([one for item in items for one in item.inputs]).unbind())

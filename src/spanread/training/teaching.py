@@ -25,6 +25,7 @@ from spanread.records import Answer, BadRecord, Example, Span
 from spanread.runtimes.learned import text_mark
 from spanread.stored import stored
 from spanread.text.tokens import Tokens
+from spanread.training.dev import own_share
 from spanread.training.labels import Labelled
 from spanread.training.recipe import Recipe
 from spanread.training.stage import Stage
@@ -115,10 +116,8 @@ class Labelling:
         parts = [path.with_suffix(f".{n + 1}-of-{count}.partial") for n in range(count)]
         path.parent.mkdir(parents=True, exist_ok=True)
         log.info("Labelling %d examples.", len(examples))
-        with (
-            accelerator.split_between_processes(examples) as share,
-            parts[accelerator.process_index].open("ab", buffering=0) as file,
-        ):
+        share = own_share(accelerator, examples)
+        with parts[accelerator.process_index].open("ab", buffering=0) as file:
             done, size = _settled(parts[accelerator.process_index])
             file.truncate(size)
             found = self._evidence(reader, share[done:])
