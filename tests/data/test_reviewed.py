@@ -116,6 +116,10 @@ def test_an_answer_across_lines_and_footers_comes_back(review, write, shift, tex
     [
         ("Rent: 30 days. Fees: [[30 days]].", "A new heading. Rent: 30 days. Fees: [[30 days]]."),
         ("Take [[50 g]] daily with water.", "Dose\n\nTake [[50 μg]] daily with water."),
+        (
+            "Ann\n\nTake 50 g daily.\n\nBo\n\nTake [[50 g]] daily.",
+            "Ann\n\nTake 50 μg daily.\n\nBo\n\nTake [[50 μg]] daily.",
+        ),
         ("It holds [[106 cells]] in all.", "Note. It holds [[10⁶ cells]] in all."),
         ("Mix [[13]] of the flour in.", "Mix [[1/3]] of the flour in."),
         ("The price is now [[$120 $80]] each.", "The price is now [[$80]] each."),
@@ -130,6 +134,12 @@ def test_an_answer_is_found_again_in_a_text_that_has_changed(review, cell, old, 
     (old, spans), (new, moved) = marked(old), marked(new)
     (answer,) = review([cell if cell == "OK" else old[slice(*spans[0])]], old, spans, new)
     assert answer == Answer(new[slice(*moved[0])], moved)
+
+
+def test_an_answer_whose_sentence_is_gone_takes_the_nearest_of_its_places(review):
+    old, spans = marked("Under clause nine, [[Ohio]] governs.")
+    new, moved = marked("The law is that of: [[Ohio]]. " + "So it was agreed. " * 9 + "Ohio")
+    assert review(["OK"], old, spans, new)[0].spans == moved
 
 
 def test_an_answer_that_is_gone_keeps_its_words_and_takes_no_others(review, caplog):

@@ -109,11 +109,14 @@ def _passage(context: str, sentence: str, near: int) -> Span | None:
     """The nearest copy of `sentence`, or else the passage that is most like it."""
     if not sentence.strip():
         return None
-    if copies := loose_matches(context, sentence):
-        return min(copies, key=lambda span: max(span[0] - near, near - span[1]))
-    spaced = context.translate(dict.fromkeys(map(ord, "\t\r\n\f\xa0"), " "))
-    like = fuzz.partial_ratio_alignment(sentence, spaced, score_cutoff=_SAME_SENTENCE)
-    return (like.dest_start, like.dest_end) if like else None
+    if not (copies := loose_matches(context, sentence)):
+        spaced = context.translate(dict.fromkeys(map(ord, "\t\r\n\f\xa0"), " "))
+        if like := fuzz.partial_ratio_alignment(sentence, spaced, score_cutoff=_SAME_SENTENCE):
+            # Its edges may lie in the text around it, which differs between its copies.
+            edge = (like.dest_end - like.dest_start) // 8
+            found = occurrences(spaced, spaced[like.dest_start + edge : like.dest_end - edge])
+            copies = [(start - edge, end + edge) for start, end in found]
+    return min(copies, key=lambda span: max(span[0] - near, near - span[1]), default=None)
 
 
 def _scattered(text: str, answer: str) -> list[list[Span]]:

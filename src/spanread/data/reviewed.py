@@ -114,6 +114,8 @@ def _label(row: Row, meaning: Verdict | str, context: str) -> Label | None:
         return None
     if spans:
         return Label(" ".join(context[start:end] for start, end in spans), spans)
+    if meaning is Verdict.RIGHT and (bounds := _bounds(row)) and len(locate(context, text)) > 1:
+        return Label(text, [bounds])  # Its sentence is gone, so only its old offsets can choose.
     return Label(text, [], retyped=True)
 
 
