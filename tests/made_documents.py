@@ -1,6 +1,7 @@
 """Small PDF and Word files, made in memory."""
 
 import io
+import zipfile
 import zlib
 
 import docx
@@ -40,4 +41,36 @@ def word(document):
         text, document = document, docx.Document()
         document.add_paragraph(text)
     document.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def word_xml(body, strict=False, **parts):
+    """A Word file from the XML of its body and of parts such as `styles`. Ids are their names."""
+    site = "purl.oclc.org/ooxml/{}" if strict else "schemas.openxmlformats.org/{}/2006"
+    office = f"http://{site.format('officeDocument')}"
+    spaces = {
+        "w": f"http://{site.format('wordprocessingml')}/main",
+        "m": f"{office}/math",
+        "r": f"{office}/relationships",
+        "wp": f"http://{site.format('drawingml')}/wordprocessingDrawing",
+        "mc": "http://schemas.openxmlformats.org/markup-compatibility/2006",
+        "w14": "http://schemas.microsoft.com/office/word/2010/wordml",
+    }
+    declared = " ".join(f'xmlns:{prefix}="{name}"' for prefix, name in spaces.items())
+
+    def links(targets):
+        listed = "".join(
+            f'<Relationship Id="{kind}" Type="{spaces["r"]}/{kind}" Target="{target}"/>'
+            for kind, target in targets.items()
+        )
+        space = "http://schemas.openxmlformats.org/package/2006/relationships"
+        return f'<Relationships xmlns="{space}">{listed}</Relationships>'
+
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        archive.writestr("_rels/.rels", links({"officeDocument": "word/document.xml"}))
+        archive.writestr("word/_rels/document.xml.rels", links({k: f"{k}.xml" for k in parts}))
+        for kind, xml in (parts | {"document": f"<w:body>{body}</w:body>"}).items():
+            if xml is not None:  # None leaves the relationship dangling.
+                root = {"header": "hdr", "footer": "ftr"}.get(kind, kind)
+                archive.writestr(f"word/{kind}.xml", f"<w:{root} {declared}>{xml}</w:{root}>")
     return saved.getvalue()

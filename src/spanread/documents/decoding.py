@@ -12,8 +12,7 @@ from typing import BinaryIO
 from spanread.documents import limits
 from spanread.errors import DataError
 
-_SAMPLE, _BLOCK = 4 * 2**20, 2**20
-_BOM = "\ufeff"
+_SAMPLE, _BLOCK, _STEP = 4 * 2**20, 2**20, 2**12
 _WAY_OUT = "Name its encoding with --encoding, or save it as UTF-8."
 _named: ContextVar[str | None] = ContextVar("encoding", default=None)
 
@@ -46,7 +45,7 @@ def decode(data: bytes, name: str = "The input") -> str:
     except UnicodeError as error:
         place = f" at byte {error.start:,}" if isinstance(error, UnicodeDecodeError) else ""
         raise DataError(f"{name} is damaged{place}, or is not in {encoding}. {_WAY_OUT}") from None
-    return text.removeprefix(_BOM)
+    return text.removeprefix(_mark(encoding))
 
 
 def read_text(path: str | Path) -> str:
@@ -91,7 +90,7 @@ def read_lines(path: Path, warn: bool = True) -> Generator[str, None, None]:
         encoding = _encoding(file.read(_SAMPLE), str(path), warn)
         file.seek(0)
         text = TextIOWrapper(file, encoding, errors="surrogateescape", newline="")
-        mark = _BOM
+        mark = _mark(encoding)
         try:
             while line := text.readline(_BLOCK):
                 if len(line) == _BLOCK:
@@ -111,25 +110,39 @@ def _whole_line(start: str, text: TextIOWrapper, path: Path) -> str:
     return "".join(pieces)
 
 
+def _mark(encoding: str) -> str:
+    """The byte order mark, unless the codec takes it off by itself."""
+    return "" if "".encode(encoding) else "\ufeff"
+
+
 def _encoding(data: bytes, name: str, warn: bool = True) -> str:
     named = _named.get()
     wide = b"\0" in data[:4]  # English in UTF-16 is also valid as UTF-8.
     if data.isascii() and not wide:
         return named if named and not named.startswith("utf") else "utf-8"
-    if _is_utf8(data, 0 if named else 1 / 3) and not wide:
+    if _is_utf8(data) and not wide:
         return "utf-8"
     if named and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF8)):
         return named
     import chardet
 
-    found = chardet.detect(
-        data,
+    # chardet weighs only the start of a file, so a long opening in ASCII is cut short.
+    plain = next(
+        (at for at in range(0, len(data), _STEP) if not data[at : at + _STEP].isascii()), 0
+    )
+    era = chardet.EncodingEra
+    guess = chardet.detect(
+        data[:_STEP] + data[max(_STEP, plain) :],
         max_bytes=len(data),
+        encoding_era=era.MODERN_WEB | era.LEGACY_ISO | era.LEGACY_MAC,
         prefer_superset=True,
         compat_names=False,
         no_match_encoding=None,
-    )["encoding"]
-    if found is None:
+    )
+    # Read in another encoding, a UTF-8 file with one bad byte would be garbled throughout.
+    if guess["confidence"] < 0.9 and not wide and _is_utf8(data, tolerance=1 / 3):
+        return "utf-8"
+    if (found := guess["encoding"]) is None:
         raise DataError(f"{name} is not text in a known encoding. {_WAY_OUT}")
     if warn and not found.startswith("utf-8"):
         logging.getLogger("spanread").warning(
@@ -138,11 +151,8 @@ def _encoding(data: bytes, name: str, warn: bool = True) -> str:
     return found
 
 
-def _is_utf8(data: bytes, tolerance: float) -> bool:
-    """Whether the bytes outside ASCII are UTF-8, but for a share of them that may be damaged.
-
-    Read in another encoding, a file with one bad byte would be garbled throughout.
-    """
+def _is_utf8(data: bytes, tolerance: float = 0) -> bool:
+    """Whether the bytes outside ASCII are UTF-8, but for a share of them that may be damaged."""
     text, length = codecs.utf_8_decode(data, "ignore", len(data) != _SAMPLE)
     damaged = length - len(text.encode())
     return damaged <= tolerance * (length - len(text.encode("ascii", "ignore")))

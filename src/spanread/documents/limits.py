@@ -1,4 +1,4 @@
-"""How large and how deep an input may be. docs/data.md has the same table."""
+"""How large and how deep an input may be. docs/documents.md has the same table."""
 
 from collections.abc import Callable
 from typing import IO, NamedTuple
@@ -30,6 +30,8 @@ MARKUP = Limit(100 * _MB, "MB", _SPLIT)
 UNPACKED = Limit(2**30, "MB", "Split it into smaller files, or save a table as CSV.")
 HTML_TAGS = Limit(5_000_000, "tags", _SPLIT)
 HTML_DEPTH = Limit(10_000, "levels", "Save the page as text.")
+HTML_STYLING = Limit(10**9, "pairs of a tag and a style rule", "Save the page as text.")
+TABLE_CELLS = Limit(5_000_000, "cells", "Split it, or save it as CSV.")
 RECORD = Limit(2**28, "characters", "Give each record its own line, and split so long a text.")
 JSON_FILE = Limit(2**30, "MB", "Save it as JSON Lines.")
 DEPTH = Limit(50, "levels", "Flatten it.")

@@ -51,7 +51,7 @@ def raised(text: str, before: str, lowered: bool = False) -> str:
     before = (before + lead)[-_CONTEXT:]
     both = f"{before}\t{' '.join(run.split())}"
     if lowered:
-        written = script(run, lowered=True) if before.strip() or len(run) < 3 else run
+        written = script(run, lowered=True) if before[-1:].strip() or len(run) < 3 else run
     elif run in _SIGNS or _PLAIN.search(both):
         written = _SIGNS.get(run, run)
     elif run in ("o", "O") and re.search(r"[0-9] ?$", before):

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pyarrow
 import pytest
-from made_documents import pdf
 from pyarrow import parquet
 
 from spanread import DataError, load
@@ -61,12 +60,21 @@ def holding(make):
     ("name", "write", "limit"),
     [
         ("a.txt", sparse(b"", 10**10), limits.TEXT_FILE),
-        ("a.pdf", sparse(b"%PDF", 10**10), limits.DOCUMENT_FILE),
-        ("a.pdf", holding(lambda: pdf("a" * 101 * 10**6, packed=True)), limits.MARKUP),
+        ("a.docx", sparse(b"PK", 10**10), limits.DOCUMENT_FILE),
         ("a.docx", archive(2 * 10**8), limits.MARKUP),
         ("a.xlsx", archive(4 * 10**9), limits.UNPACKED),
         ("a.html", holding(lambda: b"<div>" * 10**6), limits.HTML_DEPTH),
         ("a.html", holding(lambda: b"<p>a" * 6 * 10**6), limits.HTML_TAGS),
+        (
+            "a.html",
+            holding(lambda: b"<table><tr>" + b"<td colspan=999>a" * 4000 + b"<tr>" * 9),
+            limits.TABLE_CELLS,
+        ),
+        (
+            "a.html",
+            holding(lambda: b"<style>" + b"i{top:0}" * 3000 + b"</style>" + b"<br>" * 4 * 10**5),
+            limits.HTML_STYLING,
+        ),
         ("a.jsonl", sparse(b'{"context": "' + b"a" * 5 * 10**6, 10**10), limits.RECORD),
         ("a.json", sparse(b"[\n" + b"{},\n" * 2 * 10**6, 10**10), limits.JSON_FILE),
     ],
@@ -95,13 +103,6 @@ def test_a_part_that_is_longer_than_it_says_is_refused(tmp_path):
         load(tmp_path / "a.xlsx")
 
 
-def test_a_packed_pdf_is_read_up_to_the_limit_on_its_text(monkeypatch):
-    monkeypatch.setattr(limits, "DOCUMENT_TEXT", limits.DOCUMENT_TEXT._replace(most=12))
-    assert read_stream(io.BytesIO(pdf("Ten chars.", packed=True)), "a.pdf").text == "Ten chars."
-    with pytest.raises(DataError, match=r"The text of a\.pdf is over the limit of 12"):
-        read_stream(io.BytesIO(pdf("Ten chars.", "And more.", packed=True)), "a.pdf")
-
-
 @pytest.mark.parametrize("others", [0, 500])
 def test_a_parquet_row_is_limited_but_its_file_is_not(tmp_path, monkeypatch, others):
     monkeypatch.setattr(limits, "RECORD", limits.RECORD._replace(most=1000))
@@ -125,6 +126,6 @@ def test_long_lines_are_read_whole(tmp_path, monkeypatch, ending):
 
 
 def test_the_docs_state_each_limit():
-    page = (Path(__file__).parents[2] / "docs/data.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/documents.md").read_text("utf-8")
     stated = [limit for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
     assert [limit for limit in stated if f"| {limit} |" not in page] == []
