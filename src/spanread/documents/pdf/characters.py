@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from pypdfium2 import raw
 
 from spanread.documents.pdf.graphics import Graphics, colour, unseen
-from spanread.documents.pdf.words import Box, Word, turn
+from spanread.documents.pdf.words import CJK, Box, Word, turn
 
 _BOLD = re.compile(r"bold|black|heavy|demi|cmbx|-medi", re.IGNORECASE)
+_CJK = re.compile(f"[{CJK}]")
 _TOKEN = re.compile(r"[^\s\x02]*\x02|[^\s\x02]+")
 _UNUSUAL = re.compile("[\0-\x1f\x7f-\x9f\xad\u2e80-\u2fdf\ud800-\uf8ff\ufb00-\ufb06\ufffe\uffff]")
 _ACCENTS = dict(zip("´¨ˆ˜¸ˇ˚", "\u0301\u0308\u0302\u0303\u0327\u030c\u030a", strict=True))
@@ -65,7 +66,7 @@ class _TextLayer:
 
     def runs(self) -> list[_Run]:
         runs: list[_Run] = []
-        undrawn = []
+        undrawn, drawn = [], 0
         for token in _TOKEN.finditer(self.text):
             start, end = token.span()
             whole = self.run(start, end)
@@ -73,20 +74,18 @@ class _TextLayer:
             # Most words are one text object. The others are taken a character at a time.
             simple = bytes(whole.item) == bytes(last) and whole.word.x1 > whole.word.x0
             parts = [whole] if simple else self.joined(list(range(start, end)))
-            if start and raw.FPDFText_IsGenerated(self.handle, start - 1):
-                undrawn.append(parts[0].word)
+            if runs and self.text[start - 1] != "\x02":
+                if not raw.FPDFText_IsGenerated(self.handle, runs[-1].end):
+                    drawn += 1
+                elif _is_cjk_spacing(runs[-1].word, parts[0].word):
+                    parts[0].word.spaced = False
+                elif bytes(runs[-1].item) != bytes(whole.item):
+                    undrawn.append(parts[0].word)
             runs += parts
-        if 4 * len(undrawn) < 3 * len(runs) or self.draws_spaces(runs):
+        if 10 * drawn > len(runs):  # TeX, for one, draws no spaces and only leaves gaps.
             for word in undrawn:
                 word.detached = True
         return runs
-
-    def draws_spaces(self, runs: list[_Run]) -> bool:
-        """Whether a tenth of the words follow a real space. TeX, for one, only leaves gaps."""
-        starts = [run.start for run in runs if run.start and run.word.spaced]
-        return 10 * sum(not raw.FPDFText_IsGenerated(self.handle, n - 1) for n in starts) > len(
-            runs
-        )
 
     def joined(self, indices: list[int]) -> list[_Run]:
         """Single characters, joined where they adjoin in one style."""
@@ -94,7 +93,11 @@ class _TextLayer:
         for run in (self.run(index, index + 1) for index in indices):
             if runs and runs[-1].end == run.start and runs[-1].style == run.style:
                 last, word = runs[-1].word, run.word
-                near = -1.1 * word.size < word.x0 - last.x1 < 0.2 * word.size
+                gap = (word.x0 - last.x1) / word.size
+                # The letters of a ligature share a place, and so do a letter and its accent.
+                overprinted = bytes(run.item) != bytes(runs[-1].item) and gap < -0.25
+                word.spaced = overprinted and (last.text[-1] + word.text).isalnum()
+                near = -1.1 < gap < 0.2 and not word.spaced
                 if near and abs(word.y - last.y) < 0.1 * word.size and not run.style.doubtful:
                     last.text += word.text
                     last.x0, last.x1 = min(last.x0, word.x0), max(last.x1, word.x1)
@@ -167,6 +170,12 @@ class _TextLayer:
             whole = not struck or struck.isdisjoint(indices)
             kept += [run] if whole else self.joined([n for n in indices if n not in struck])
         return kept
+
+
+def _is_cjk_spacing(last: Word, word: Word) -> bool:
+    """Whether a gap is the quarter of an em that sets Latin text off from Chinese."""
+    narrow = 0 < word.x0 - last.x1 < 0.3 * word.size
+    return narrow and bool(_CJK.match(last.text[-1])) != bool(_CJK.match(word.text[0]))
 
 
 def _spelled(text: str, font: str) -> str:

@@ -1,7 +1,7 @@
 """What a page draws besides its text, and which text that leaves unseen."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from ctypes import c_float, c_int, c_uint, c_ulong
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -20,6 +20,7 @@ class Graphics:
     rules: list[Box] = field(default_factory=list)
     pictures: list[Box] = field(default_factory=list)
     curves: int = 0
+    texts: list[Any] = field(default_factory=list)
     # Text objects that something may hide, by their addresses. Rendering decides.
     doubtful: dict[bytes, Any] = field(default_factory=dict)
 
@@ -31,6 +32,7 @@ def graphics_of(page: Any) -> Graphics:
     for item, kind, matrix, optional in _objects(page.raw, None, False):
         box = _bounds(item, matrix)
         if kind == raw.FPDF_PAGEOBJ_TEXT:
+            found.texts.append(item)
             light = min(colour(item)[:3]) > 225
             if optional or light or any(map(box.overlaps, dark)) or _is_clipped(item, box, matrix):
                 found.doubtful[bytes(item)] = item
@@ -55,12 +57,17 @@ def colour(item: Any) -> list[int]:
     return [part.value for part in parts]
 
 
-def render(page: Any, scale: float) -> tuple[Any, float]:
+def render(page: Any, scale: float, without: Sequence[Any] = ()) -> tuple[Any, float]:
     """The page's pixels in grey, before its own rotation, and their number per point."""
     width, height = page.get_size()
     scale = min(scale, math.sqrt(_MOST_PIXELS / max(width * height, 1)))
+    for item in without:
+        raw.FPDFPageObj_SetIsActive(item, False)
     rotation = -page.get_rotation() % 360
-    return page.render(scale, rotation, grayscale=True, draw_annots=False).to_numpy().copy(), scale
+    bitmap = page.render(scale, rotation, grayscale=True, draw_annots=False, may_draw_forms=False)
+    for item in without:
+        raw.FPDFPageObj_SetIsActive(item, True)
+    return bitmap.to_numpy().copy(), scale
 
 
 def unseen(page: Any, frame: Box, doubtful: list[tuple[Word, Any]]) -> list[Word]:
@@ -68,11 +75,8 @@ def unseen(page: Any, frame: Box, doubtful: list[tuple[Word, Any]]) -> list[Word
     if not doubtful:
         return []
     before, scale = render(page, 1.5)
-    for _, item in doubtful:
-        raw.FPDFPageObj_SetIsActive(item, False)
-    changed = abs(before.astype("int16") - render(page, 1.5)[0]) > 8
-    for _, item in doubtful:
-        raw.FPDFPageObj_SetIsActive(item, True)
+    after, _ = render(page, 1.5, [item for _, item in doubtful])
+    changed = abs(before.astype("int16") - after) > 8
 
     def shows(word: Word) -> bool:
         box, edge = word.box, min(0.3 * word.size, (word.x1 - word.x0) / 4)

@@ -32,12 +32,37 @@ def blocks_of(
     return blocks
 
 
+def last_table(blocks: list[Block]) -> Block | None:
+    """The table that ends a page, with no more after it than a footer."""
+    for block in blocks[:-4:-1]:
+        if block.columns or len(block.text) > 150:
+            return block if block.columns else None
+    return None
+
+
+def finish_row(table: Block, next_page: list[Block]) -> None:
+    """If the page break cut a table's last row in two, move the rest of the row back to it."""
+    rest = next((block for block in next_page[:3] if block.columns), None)
+    if not rest or len(rest.columns) != len(table.columns):
+        return
+    earlier = [row.split("\t") for row in table.text.split("\n")]
+    rows = [row.split("\t") for row in rest.text.split("\n")]
+    at = int(rows[0] == earlier[0] and len(rows) > 1)
+    cells, others = rows.pop(at), earlier[1:] + rows[at:]
+    if not cells[0] and 2 * sum(map(bool, cells)) <= len(cells) + 1 and all(r[0] for r in others):
+        earlier[-1] = [f"{a} {b}".strip() for a, b in zip(earlier[-1], cells, strict=True)]
+        table.text, rest.text = ("\n".join(map("\t".join, part)) for part in (earlier, rows))
+        if not rows:
+            next_page.remove(rest)
+
+
 def _blocks(words: list[Word], rules: list[Box], frame: Box, earlier: list[Span]) -> list[Block]:
     tables, words = ruled_tables(words, rules)
     blocks: list[Block] = []
     for lines in regions(lines_of(words), frame):
         found: list[Block] = []
-        tops = [table.box.top for table in tables]
+        x0, x1 = min(line.x0 for line in lines), max(line.x1 for line in lines)
+        tops = [t.box.top for t in tables if t.box.x0 < x1 and x0 < t.box.x1]
         for _, part in groupby(lines, key=lambda line: sum(top < line.y for top in tops)):
             items = with_tables(list(part), frame, [] if found else earlier)
             for _, group in groupby(items, key=type):
@@ -84,9 +109,15 @@ def _paragraphs(lines: list[Line], region: list[Line]) -> Iterator[Block]:
     for start, end in pairwise([0, *starts, len(lines)]):
         part = lines[start:end]
         x0, x1 = min(line.x0 for line in part), max(line.x1 for line in part)
-        text = "\n".join(line.text for line in part)
+        text = "\n".join(map(_one_field_to_a_line, part))
         box = Box(x0, part[0].top, x1, part[-1].bottom)
         yield Block(text, box, part[0].size, all(line.bold for line in part))
+
+
+def _one_field_to_a_line(line: Line) -> str:
+    """A line's text, broken after each value of a form, so that no label follows it."""
+    ends = [n for n, w in enumerate(line.words[:-1], 1) if w.is_field and w.text not in "☒☐"]
+    return "\n".join(Line(line.words[a:b]).text for a, b in pairwise([0, *ends, len(line.words)]))
 
 
 def _parts(above: Line, line: Line, usual_pitch: float, right: float) -> bool:

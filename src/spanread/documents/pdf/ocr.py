@@ -80,4 +80,5 @@ def _words(lines: list[tuple[Any, str, float]], scale: float, frame: Box, angle:
         text = " ".join(text.split()) if score >= 0.5 else "\ufffd"
         if text and x1 > x0:
             words.append(Word(text, x0, x1, y, size, len(words), angle, detached=True))
-    return words if any(word.text != "\ufffd" for word in words) else []
+    # The shapes of a logo or a photograph are often taken for a character or two.
+    return words if sum(c.isalnum() for word in words for c in word.text) > 2 else []

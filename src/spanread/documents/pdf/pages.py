@@ -12,7 +12,7 @@ from spanread.documents.pdf import ocr
 from spanread.documents.pdf.characters import words_of
 from spanread.documents.pdf.forms import annotations_of, with_fields
 from spanread.documents.pdf.graphics import Graphics, graphics_of, render
-from spanread.documents.pdf.layout import blocks_of
+from spanread.documents.pdf.layout import blocks_of, finish_row, last_table
 from spanread.documents.pdf.tables import Span
 from spanread.documents.pdf.words import Block, Box, Word
 from spanread.documents.pdf.worker import Page, Source
@@ -28,12 +28,18 @@ def pdf_pages(content: bytes, name: str, recognising: Recognising) -> Iterator[P
     try:
         with pdfium.PdfDocument(content) as pdf:
             pdf.init_forms()
-            columns: list[Span] = []
+            waiting: tuple[list[Block], Source] | None = None
             for page in pdf:
+                table = last_table(waiting[0]) if waiting else None
                 with closing(page):
-                    blocks, source = _read(page, recognising, columns)
-                columns = next((block.columns for block in blocks[:-4:-1] if block.columns), [])
-                yield _page(blocks, source)
+                    blocks, source = _read(page, recognising, table.columns if table else [])
+                if table:
+                    finish_row(table, blocks)
+                if waiting:
+                    yield _page(*waiting)
+                waiting = blocks, source
+            if waiting:
+                yield _page(*waiting)
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
             raise DataError(f"{name} is an encrypted PDF. Save a copy with no password.") from None
@@ -95,17 +101,16 @@ def _read(page: Any, recognising: Recognising, columns: list[Span]) -> tuple[lis
     source: Source = "text"
     if layer := _ocr_layer(words, hidden, graphics, frame):
         words, source = words + layer, "ocr"
-    elif _is_scan(words, graphics, frame) and _has_ink(page):
-        legible = [word for word in words if "\ufffd" not in word.text]
+    elif _is_illegible(words) or (_is_scan(words, graphics, frame) and _has_ink(page, graphics)):
+        kept, undrawn = ([], []) if _is_illegible(words) else (words, graphics.texts)
         if not recognising:
-            source = "pictured" if _length(_body(legible, frame)) > 40 else "unread"
+            source = "pictured" if _length(_body(kept, frame)) > 40 else "unread"
         else:
             with recognising():
-                pixels, scale = render(page, min(4, ocr.LONGEST_SIDE / max(page.get_size())))
-                found = ocr.recognise(pixels, scale, frame, page.get_rotation())
-            known = [word.box.turned(-word.angle) for word in legible]
-            if found := [word for word in found if not _is_known(word, known)]:
-                words, source = legible + found, "ocr"
+                scale = min(4, ocr.LONGEST_SIDE / max(page.get_size()))
+                found = ocr.recognise(*render(page, scale, undrawn), frame, page.get_rotation())
+            if found:
+                words, source = kept + found, "ocr"
     angle = _direction(words, page.get_rotation())
     words = with_fields(words, fields, angle)
     return blocks_of(words, graphics.rules, frame, angle, columns), source
@@ -140,10 +145,13 @@ def _ocr_layer(words: list[Word], hidden: list[Word], graphics: Graphics, frame:
     )
 
 
+def _is_illegible(words: list[Word]) -> bool:
+    """Whether the page's fonts fail to say which characters they draw."""
+    return 3 * sum(word.text.count("\ufffd") for word in words) > _length(words)
+
+
 def _is_scan(words: list[Word], graphics: Graphics, frame: Box) -> bool:
     """Whether the page may show text that its text layer lacks."""
-    if 3 * sum(word.text.count("\ufffd") for word in words) > _length(words):
-        return True  # Its fonts do not say which characters they draw.
     body = _length(_body(words, frame))
     covered = sum(picture.area for picture in graphics.pictures) / (frame.area or 1)
     if not body and (covered > (0.08 if words else 0) or graphics.curves > 10):
@@ -151,14 +159,6 @@ def _is_scan(words: list[Word], graphics: Graphics, frame: Box) -> bool:
     return covered > 0.5 and body < _FEW_CHARACTERS
 
 
-def _has_ink(page: Any) -> bool:
-    pixels, _ = render(page, 1)
+def _has_ink(page: Any, graphics: Graphics) -> bool:
+    pixels, _ = render(page, 1, graphics.texts)
     return int(pixels.max()) - int(pixels.min()) > 40
-
-
-def _is_known(word: Word, known: list[Box]) -> bool:
-    """Whether the text layer already has most of a recognised line."""
-    y = word.centre[1]
-    level = (box.turned(word.angle) for box in known)
-    shared = (min(b.x1, word.x1) - max(b.x0, word.x0) for b in level if b.top < y < b.bottom)
-    return sum(width for width in shared if width > 0) > 0.5 * (word.x1 - word.x0)

@@ -12,9 +12,10 @@ Row = dict[int, list[Line]]
 
 # What begins an item of a list, a clause or a note.
 _MARKER = re.compile(
-    r"[^\w\s]|o|[(\[（]?(?:\d{1,3}|[A-Za-z]{1,2}|[ivxlIVXL]+|[一二三四五六七八九十]+)[.)\]）、]"
+    r"[^\w\s]|o|[(\[（]?(?:\d{1,3}|[A-Za-z]|[a-z]{2}|[ivxlIVXL]+|[一二三四五六七八九十]+)[.)\]）、]"
     r"|\d+(?:\.\d+)+\.?|(?i:section|article|§) ?[\dIVX.]+|第.{1,5}[条章]|[⁰¹²³⁴-⁹]+"
 )
+_RULE = re.compile(r"[-=_─+ ]{3,}")  # As a typewriter draws it.
 _NUMBER = re.compile(r"[\W\d]*\d[\W\d]*")
 
 
@@ -26,7 +27,15 @@ def with_tables(lines: list[Line], frame: Box, earlier: list[Span]) -> Iterator[
             at += 1
             continue
         start, end = _extent(lines, at, done, frame)
-        opens_page = all(frame.in_margin(line.y, 0.12) for line in lines[:start])
+        # The page may begin with the rest of a cell from the page before.
+        rest = start
+        while rest > done and _is_within(lines[rest - 1], earlier[1:]):
+            rest -= 1
+        opens_page = earlier and all(frame.in_margin(line.y, 0.12) for line in lines[:rest])
+        if opens_page:
+            start = next(
+                (n for n in range(rest, start) if not frame.in_margin(lines[n].y, 0.07)), start
+            )
         if table := _table(lines[start:end], frame, earlier if opens_page else []):
             yield from lines[done:start]
             yield table
@@ -38,6 +47,10 @@ def with_tables(lines: list[Line], frame: Box, earlier: list[Span]) -> Iterator[
 
 def _overlapped(segment: Line, spans: list[Span]) -> list[int]:
     return [n for n, (x0, x1) in enumerate(spans) if x0 < segment.x1 and segment.x0 < x1]
+
+
+def _is_within(line: Line, columns: list[Span]) -> bool:
+    return any(x0 - 2 < line.x0 and line.x1 < x1 + 2 * line.size for x0, x1 in columns)
 
 
 def _spans(line: Line) -> list[Span]:
@@ -57,6 +70,8 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
         unlike = abs(size - above.size) > 0.08 * size and gap > 0.3 * size
         if gap > max(most, 0.9 * size) or (unlike and frame.in_margin(smaller.y, 0.07)):
             break
+        if gaps and gap > max(gaps) + 0.3 * size and n > len(lines) - 3 and frame.in_margin(line.y):
+            break
         if single and len(_overlapped(line, spans)) > 1 and last > first:
             break
         if single and line.x0 < spans[0][1] and line.x1 > spans[1][0]:
@@ -69,25 +84,34 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
         gaps.append(gap)
         reach = n
     row_gap = max(gaps[: last - first], default=0)
+    apart = (
+        len(gaps) > 2
+        and gaps[0] > max(gaps[1:]) + 0.5 * lines[first].size > 1.3 * lines[first].size
+    )
+    if apart and frame.in_margin(lines[first].y):
+        return first, first + 1
+    orders = [word.order for word in (*lines[first].words, *lines[last].words)]
 
-    def is_wrapped(line: Line, gap: float) -> bool:
+    def is_wrapped(line: Line, neighbour: Line) -> bool:
         """Whether a line of one segment, beyond the others, is part of a cell."""
-        if gap > 0.6 * line.size or len(line.segments) > 1:
+        gap = max(line.top - neighbour.bottom, neighbour.top - line.bottom)
+        if gap > 0.6 * line.size or len(line.segments) > 1 or len(_overlapped(line, spans)) > 1:
             return False
-        in_first = line.x0 < spans[0][1]
-        if in_first and line.x1 > spans[1][0]:
+        if min(orders) < line.order < max(orders) or gap < -0.1 * line.size:
+            return True
+        if abs(line.size - neighbour.size) > 0.5 or line.x1 < spans[0][0]:
             return False
-        tight = gap < max(0, row_gap - 0.12 * line.size) or line.order < lines[last].order
-        return not in_first or tight
+        tight = gap < row_gap - 0.12 * line.size
+        if line.x0 > spans[0][1]:
+            return tight or line.y > neighbour.y
+        if line.y < neighbour.y:
+            return tight and abs(line.x0 - neighbour.x0) < 1 and line.bold == neighbour.bold
+        return tight and line.text[0].islower()
 
     start, end = first, last + 1
-    while end <= reach and is_wrapped(lines[end], lines[end].top - lines[end - 1].bottom):
+    while end <= reach and is_wrapped(lines[end], lines[end - 1]):
         end += 1
-    while start > floor:
-        line, gap = lines[start - 1], lines[start].top - lines[start - 1].bottom
-        inside = line.order > lines[first].order or gap < min(row_gap - 0.12 * line.size, 3)
-        if not (inside and is_wrapped(line, gap)) or len(_overlapped(line, spans)) > 1:
-            break
+    while start > floor and is_wrapped(lines[start - 1], lines[start]):
         start -= 1
     return start, end
 
@@ -144,19 +168,17 @@ def _rows(lines: list[Line], columns: list[Span]) -> list[Row]:
     last: tuple[int, Line] | None = None
     cells = [(column, cell) for row in by_line for column in row for cell in row[column]]
     for column, cell in sorted(cells, key=lambda pair: pair[1].order):
-        again = last and column == last[0] and cell.top - last[1].bottom > 0.7 * cell.size
-        if (
-            not last
-            or column < last[0]
-            or again
-            or cell.top > _bottom(drawn[-1]) + cell.size
-            or (column > last[0] and cell.top > _bottom(drawn[-1]) + 0.3 * cell.size)
-        ):
+        # The lines of one cell lie close together, and the cells of one row lie side by side.
+        same = last and column == last[0]
+        below = last and cell.top - (last[1].bottom if same else _bottom(drawn[-1]))
+        if not last or column < last[0] or (below or 0) > (0.7 if same else 0.3) * cell.size:
             drawn.append({})
         drawn[-1].setdefault(column, []).append(cell)
         last = column, cell
     stacked = all(_bottom(a) < _top(b) + 0.3 * lines[0].size for a, b in pairwise(drawn))
-    found = drawn if stacked else by_line
+    # A cell that is a stack of labels has its values beside it, line for line.
+    labels = (sum(c.text.endswith(":") for c in cell) for row in drawn for cell in row.values())
+    found = drawn if stacked and max(labels) < 2 else by_line
     gaps = [_top(b) - _bottom(a) for a, b in pairwise(found)]
     full = [gap for gap, row in zip(gaps, found[1:], strict=True) if 0 in row and len(row) > 1]
     rows = found[:1]
@@ -258,6 +280,9 @@ def _table(lines: list[Line], frame: Box, earlier: list[Span]) -> Block | None:
         return None
     if any(word.is_field for line in lines[:2] for word in line.words):
         return None
+    lines = [line for line in lines if not _RULE.fullmatch(line.text)]
+    if sum(len(line.segments) > 1 for line in lines) < (1 if earlier else 2):
+        return None
     upper = lines[0] if _is_upper_header(lines) else None
     body = lines[1:] if upper else lines
     if len(columns := _columns(body)) < 2:
@@ -271,7 +296,9 @@ def _table(lines: list[Line], frame: Box, earlier: list[Span]) -> Block | None:
         [unwrap(lines_of(w for c in row.get(n, []) for w in c.words)) for n in range(len(columns))]
         for row in rows
     ]
-    if not _is_aligned(rows, columns) or not (goes_on or _is_tabular(texts, lines[0].bold)):
+    if not _is_aligned(rows, columns) or _is_untidy(body, columns):
+        return None
+    if not (goes_on or _is_tabular(texts, lines[0].bold)):
         return None
     if upper:
         pairs = zip(_group_headers(upper, columns), texts[0], strict=True)
@@ -286,29 +313,51 @@ def _fits(columns: list[Span], earlier: list[Span]) -> bool:
     return all(len(found) == 1 for found in under) and len({n for (n,) in under}) == len(columns)
 
 
+def _is_untidy(lines: list[Line], columns: list[Span]) -> bool:
+    """Whether many lines have a gap within a column, or have text across two."""
+    untidy = 0
+    for line in lines:
+        places = [_overlapped(segment, columns) for segment in line.segments]
+        shared = any(a[-1:] == b[:1] for a, b in pairwise(places))
+        untidy += shared or any(len(place) > 1 for place in places)
+    return untidy > 0.3 * len(lines)
+
+
 def _is_aligned(rows: list[Row], columns: list[Span]) -> bool:
-    """Whether most cells share their column's left edge, right edge or centre."""
+    """Whether most cells share a left edge, a right edge or a centre with others of their column."""
     aligned = total = 0
     for column in range(1, len(columns)):
-        cells = [row[column][0] for row in rows if column in row]
-        if len(cells) == 1 and len(rows) > 1:
-            total += 1
-        elif cells:
+        # A header is often aligned in its own way.
+        cells = [row[column][0] for row in rows[len(rows) > 2 :] if column in row]
+        if len(cells) > 1:
             edges = [c.x0 for c in cells], [c.x1 for c in cells], [(c.x0 + c.x1) / 2 for c in cells]
-            slack = (0.2 if len(cells) < 4 else 0.7) * cells[0].size
-            middles = ((xs, sorted(xs)[len(xs) // 2]) for xs in edges)
-            aligned += max(sum(abs(x - middle) < slack for x in xs) for xs, middle in middles)
-            total += len(cells)
-    return aligned >= 0.6 * total
+            if all(_NUMBER.fullmatch(cell.text) for cell in cells) and len(cells) > 2:
+                aligned += len(cells) - 1  # Numbers may be aligned on their decimal points.
+            else:
+                middles = ((xs, sorted(xs)[len(xs) // 2]) for xs in edges)
+                slack = 0.4 * cells[0].size
+                aligned += max(sum(abs(x - at) < slack for x in xs) for xs, at in middles) - 1
+            total += len(cells) - 1
+    return aligned >= 0.7 * total and (total > 0 or len(rows) < 3)
 
 
 def _is_tabular(texts: list[list[str]], has_bold_header: bool) -> bool:
-    """Whether aligned text is a table, and not a list, or labels with their values."""
-    full = [row for row in texts if sum(map(bool, row)) > 1]
-    if len(full) < (2 if has_bold_header or len(texts[0]) > 2 else 3):
+    """Whether aligned text is a table, and not prose, a list, or labels with their values."""
+    filled = [[cell for cell in row if cell] for row in texts]
+    full = [row for row in filled if len(row) > 1]
+    if len(full) < (2 if has_bold_header or len(filled[0]) > 2 else 3) or len(filled[0]) < 2:
         return False
-    leading = [[cell for cell in row if cell] for row in full]
-    if sum(row[0].endswith((":", "：")) for row in leading) >= 0.6 * len(full):
+    if len(full) < 0.6 * len(filled):
         return False
-    items = sum(all(map(_MARKER.fullmatch, row[:-1])) for row in leading)
-    return not (_MARKER.fullmatch(leading[0][0]) and 2 * items >= len(full))
+    if sum(row[0].endswith((":", "：")) or row[1] in ":：" for row in full) >= 0.6 * len(full):
+        return False
+    items = sum(any(map(_MARKER.fullmatch, (row[0], row[0].split()[0]))) for row in full)
+    opens_list = _MARKER.fullmatch(filled[0][0]) or filled[0][0].isdigit()
+    if max(map(len, filled[0])) > 60:  # This is no header, so it may be the start of a clause.
+        return not items and not opens_list and len(full) > 2 and len(texts[0][0]) < 40
+    if 2 * sum(len(row) == 2 for row in full) > len(full) < 2 * items and not all(texts[0]):
+        return False
+    has_prose = any(len(cell) > 60 for row in filled for cell in row)
+    if opens_list:
+        return not has_prose and (len(texts[0]) > 2 or 2 * items < len(full))
+    return not (has_prose and 2 * items >= len(full) and (len(filled[0]) < 3 or not all(texts[0])))

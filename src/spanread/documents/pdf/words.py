@@ -13,7 +13,7 @@ from spanread.documents.raised import raised
 CJK = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
 _BOTH_CJK = re.compile(f"[{CJK}]{{2}}")
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
-_CURRENCIES = frozenset("$€£¥")
+_PREFIXES = frozenset("$€£¥•◦▪‣")  # These belong to what follows, however far away it is.
 
 
 class Box(NamedTuple):
@@ -107,7 +107,7 @@ class Line:
         text, last = "", words[0]
         for word in words:
             gap = max(word.x0 - last.x1, last.x0 - word.x1) / max(word.size, last.size)
-            touches = -0.3 < gap < 0.05 or (gap < 0.2 and not word.spaced)
+            touches = -0.3 < gap < 0.05 or (gap < 0.32 and not word.spaced)
             if text and (not touches or word.is_field or last.is_field or _parted(last, word)):
                 text += " "
             text += raised(word.text, text, word.shift < 0) if word.shift else word.text
@@ -124,15 +124,21 @@ class Line:
             return [self]
         parts = [[self.words[0]]]
         for (before, word), splits in zip(pairs, wide, strict=True):
-            if splits and before.text not in _CURRENCIES:
+            if splits and before.text not in _PREFIXES:
                 parts.append([])
             parts[-1].append(word)
         return [Line(part) for part in parts]
 
     def _is_justified(self, gaps: list[float]) -> bool:
-        spaces = [gap for gap in gaps if gap > 0.1]
-        even = len(spaces) > 1 and max(spaces) - min(spaces) < 0.1 and max(spaces) < 4
-        return even and 2 * sum(w.text[0].islower() for w in self.words) >= len(self.words)
+        """Whether this is prose with stretched spaces: even ones, or a typewriter's doubled ones."""
+        after = [(gap, w) for gap, w in zip(gaps, self.words[1:], strict=True) if gap > 0.1]
+        if len(after) < 2 or len({word.detached for _, word in after}) > 1:
+            return False
+        narrowest, widest = min(gap for gap, _ in after), max(gap for gap, _ in after)
+        stretched = widest - narrowest < 0.1 and widest < 4
+        doubled = len(after) > 4 and widest < 2 and narrowest > 0.45 and not after[0][1].detached
+        lower = sum(word.text[0].islower() for word in self.words) / len(self.words)
+        return (stretched and lower >= 0.5) or (doubled and lower >= 0.4)
 
 
 def _parted(last: Word, word: Word) -> bool:
