@@ -181,7 +181,7 @@ def test_an_input_is_refused_before_the_model_runs(tmp_path, name):
 def test_a_document_of_a_reviewed_table_is_an_input(tmp_path):
     (tmp_path / "lease.html").write_text("<p>It ends in May.</p>")
     (tmp_path / "table.csv").write_text("document,question,correction\nlease.html,When?,May\n")
-    with pytest.raises(DataError, match="is an input"):
+    with pytest.raises(DataError, match="could erase"):
         evaluate(tmp_path / "table.csv", Broken(), report=tmp_path / "lease.html")
 
 

@@ -17,9 +17,9 @@ from spanread.api.system import describe_predictions, describe_reader, short_nam
 from spanread.data import Sources, document_keys, load
 from spanread.data.loading import PathLike
 from spanread.data.memory import collector_paused
+from spanread.data.outputs.stamps import replacing_own
 from spanread.data.predictions import PredictionSource, load_predictions
 from spanread.errors import DataError, named
-from spanread.files import replacing
 from spanread.fitting.thresholds import Progress, sweep_predictions, sweep_reader
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric
@@ -78,12 +78,10 @@ def evaluate(
         if report is not None:
             report = Path(report).expanduser()
             refuse_replacing(report, [*paths, predictions, compare, corrections, model])
-            scratch = stack.enter_context(replacing(report))
+            scratch = stack.enter_context(replacing_own(report, "evaluate", "--report"))
         if predictions is not None and not any(map(_is_reader, (predictions, compare))):
             stack.enter_context(collector_paused())
         everything = _examples(gold, columns, corrections)
-        if report is not None:
-            refuse_replacing(report, _documents_read(everything, paths))
         scorer, notes, other_notes = open_metric(everything, metric), Notes(), Notes()
         kept, examples = scorable(everything, scorer, notes)
         field, names = part_names(examples, by)
@@ -144,12 +142,6 @@ def _examples(
     if loaded and corrections is None:
         return cast(list[Example], gold)
     return load(gold, columns=columns, corrections=corrections)
-
-
-def _documents_read(examples: list[Example], tables: list[PathLike]) -> Iterator[Path]:
-    """A reviewed answer table names files beside it, which may well be HTML."""
-    names = {name for e in examples if isinstance(name := e.meta.get("document"), str)}
-    return (Path(table).parent / name for table in tables for name in names)
 
 
 def _is_reader(system: object) -> bool:
