@@ -144,5 +144,6 @@ def _changed(text: str, answer: str, sentence: str) -> Iterator[list[Span]]:
             first, last = kept[0], kept[-1] + 1
             old, new = fold(answer), fold(text[first:last])
             only_one_way = Indel.distance(old, new) == abs(len(old) - len(new))
-            if only_one_way and len(new) <= 2 * len(old) + 2 and on_word_edges(text, first, last):
+            near_in_size = len(old) <= 3 * len(new) and len(new) <= 2 * len(old) + 2
+            if only_one_way and near_in_size and on_word_edges(text, first, last):
                 yield [(first, last)]
