@@ -49,7 +49,6 @@ def test_only_rows_of_cells_become_a_table(text, cells):
     assert "".join(drawing.Drawing(Document(text)).changes().values()).count("<td>") == cells
 
 
-def test_many_scattered_pages_are_counted():
-    assert (
-        drawing.name_pages([(1, 1), (3, 4), (6, 9), (11, 11)], 2) == "pages 1, 3\u20134 and 5 more"
-    )
+def test_a_table_goes_on_over_a_page_break():
+    blocks = drawing.Drawing(Document("a\tb\n\fc\td", None, (0, 5))).changes().values()
+    assert [block.count("<td>") for block in blocks] == [2, 2]

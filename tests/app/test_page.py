@@ -396,11 +396,18 @@ def test_an_unlikely_runner_up_is_not_marked_like_an_answer(page):
     assert marked(page, ".sr-current") == ["water"]
 
 
+def test_a_guessed_encoding_is_named(page):
+    text = "Łukasz Wałęsa mieszka w Łodzi, a jego żona pracuje w księgarni przy głównej ulicy."
+    drop(page, "Notes-2.0", text.encode("iso-8859-2"))
+    expect(page.locator("#view")).to_have_text(text)
+    expect(page.locator("#blank")).to_contain_text("not UTF-8; read as")
+
+
 def test_blank_pages_are_named_as_one_run(page):
     drop(page, "a.pdf", made_documents.pdf("One.", *[""] * 299, "A toll."))
-    expect(page.locator("#blank")).to_contain_text("pages 2\u2013300.")
+    expect(page.locator("#blank")).to_contain_text("pages 2-300.")
     headings = page.locator("[data-page]").evaluate_all("all => all.map(one => one.dataset.page)")
-    assert headings == ["Page 1", "No text on pages 2\u2013300", "Page 301"]
+    assert headings == ["Page 1", "No text on pages 2-300", "Page 301"]
     expect(page.get_by_text("A toll.")).to_be_in_viewport()
 
 
@@ -441,6 +448,8 @@ def test_a_files_whole_document_reaches_the_reader_and_shows_well(page, monkeypa
     assert tags == ["2", "1a", "1b", "3"]
     expect(page.locator("#view td")).to_have_text(["Name", "Fee", "Ada Quill", "$4"])
     assert json.loads(export(page, "json"))[2]["answers"][0]["ocr"] is True
+    rows = csv.DictReader(export(page, "csv").splitlines())
+    assert [row["ocr"] for row in rows] == ["yes", "", "yes"]
 
 
 def test_the_page_answers_as_the_command_does(page, tiny_model, tmp_path):

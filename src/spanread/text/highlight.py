@@ -130,8 +130,8 @@ def to_html(
         for fragment in _fragments(mark, len(text))
         if fragment.start < stop and first < fragment.end
     ]
-    separators = _CELL_END.finditer(text, first, stop - 1) if table else ()
-    cells = {found.end(): _NEXT_CELL[found[0]] for found in separators}
+    separators = _CELL_END.finditer(text[first:stop].rstrip("\n\f")) if table else ()
+    cells = {first + found.end(): _NEXT_CELL[found[0]] for found in separators}
     opening: dict[int, list[int]] = {}
     closing: dict[int, list[int]] = {}
     for at, fragment in enumerate(fragments):

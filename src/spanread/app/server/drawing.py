@@ -23,7 +23,7 @@ class Drawing:
         text = self._text = document.text
         self._headings = _page_headings(document)
         bounds = [*document.page_starts, len(text)]
-        blank = [(bounds[first - 1], bounds[last]) for first, last in blank_pages(document)]
+        blank = [(bounds[first - 1], bounds[last]) for first, last in _blank_pages(document)]
         self._blank = {start for start, end in blank if start < end}
         self._table_edges = [edge for table in _tables(text) for edge in table]
         edges = sorted({0, *self._headings, *self._table_edges, len(text)})
@@ -64,19 +64,11 @@ class Drawing:
         return f'<div class="{kind}" data-start="{start}" data-end="{end}"{page}>{html}</div>'
 
 
-def blank_pages(document: Document) -> list[Span]:
+def _blank_pages(document: Document) -> list[Span]:
     """The first and last number of each run of pages that have no text."""
     pages = enumerate(pairwise([*document.page_starts, len(document.text)]), 1)
     blank = [(n, n + 1) for n, (start, end) in pages if not document.text[start:end].strip()]
     return [(first, stop - 1) for first, stop in merge_spans(blank)]
-
-
-def name_pages(runs: Sequence[Span], most: int = 8) -> str:
-    """Runs of page numbers in words: "page 3", or "pages 3, 5\u20139"."""
-    names = [str(first) if first == last else f"{first}\u2013{last}" for first, last in runs]
-    sizes = [last - first + 1 for first, last in runs]
-    more = f" and {sum(sizes[most:]):,} more" if len(runs) > most else ""
-    return f"page{'s' * (sum(sizes) > 1)} {', '.join(names[:most])}{more}"
 
 
 def _page_headings(document: Document) -> dict[int, str]:
@@ -85,8 +77,9 @@ def _page_headings(document: Document) -> dict[int, str]:
         n: f"Page {n}" + ", from OCR" * (n in document.ocr_pages)
         for n in range(1, len(document.page_starts) + 1)
     }
-    for first, last in blank_pages(document):
-        headings[first] = f"No text on {name_pages([(first, last)])}"
+    for first, last in _blank_pages(document):
+        pages = f"page {first}" if first == last else f"pages {first}-{last}"
+        headings[first] = f"No text on {pages}"
         for n in range(first + 1, last + 1):
             del headings[n]
     return {document.page_starts[n - 1]: heading for n, heading in headings.items()}

@@ -2,7 +2,10 @@
 
 import asyncio
 import io
+import logging
+import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from functools import cached_property
 from itertools import chain
@@ -13,13 +16,12 @@ from starlette.responses import Response
 
 from spanread.app.server import schemas
 from spanread.app.server.answers import Asked, Task
-from spanread.app.server.drawing import Drawing, blank_pages, name_pages
+from spanread.app.server.drawing import Drawing
 from spanread.app.server.limits import Limits, Refusal
 from spanread.data.outputs import answer_table
 from spanread.data.outputs.results import Result
 from spanread.data.outputs.spreadsheets import escape_cell, write_rows
 from spanread.documents.loading import read_stream
-from spanread.documents.pdf.reading import missing_ocr
 from spanread.reading.reader import Reader
 from spanread.records import Answer, Document, Example, Prediction, Span
 from spanread.text.highlight import Mark
@@ -49,7 +51,8 @@ class Form(schemas.Options):
 
 
 def open_file(content: bytearray, suffix: str, limits: Limits) -> dict[str, Any]:
-    document = read_stream(io.BytesIO(content), "The file", suffix)
+    with _warnings() as warnings:
+        document = read_stream(io.BytesIO(content), "The file", suffix)
     text = document.text
     if not text.strip():
         raise Refusal(422, "The file has no text in it.")
@@ -58,15 +61,27 @@ def open_file(content: bytearray, suffix: str, limits: Limits) -> dict[str, Any]
     return {
         "document": asdict(document) | {"ocr_pages": sorted(document.ocr_pages)},
         "characters": len(text),
-        "note": _note(document),
+        "note": " ".join(warnings),
         "blocks": Drawing(document).changes(),
     }
 
 
-def _note(document: Document) -> str:
-    if not (blank := blank_pages(document)):
-        return ""
-    return f"No text was found on {name_pages(blank)}. {missing_ocr() or ''}".strip()
+@contextmanager
+def _warnings() -> Iterator[list[str]]:
+    """Collects what this thread logs, such as an unread scan or a guessed encoding."""
+    messages: list[str] = []
+    thread, logger = threading.get_ident(), logging.getLogger("spanread")
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.thread == thread:
+                messages.append(record.getMessage())
+
+    logger.addHandler(handler := Collector(logging.WARNING))
+    try:
+        yield messages
+    finally:
+        logger.removeHandler(handler)
 
 
 def parse(body: bytearray, limits: Limits) -> Form:
@@ -129,7 +144,7 @@ class _Shown:
         """The new results, the blocks of the document that they change, and the whole table."""
         results = [self._add(prediction) for prediction in predictions]
         rows, file = list(answer_table.rows(self.results)), io.StringIO()
-        extra = [name for name in answer_table.LLM_COLUMNS if any(row.get(name) for row in rows)]
+        extra = [c for c in answer_table.OPTIONAL_COLUMNS if any(row.get(c) for row in rows)]
         write_rows(file, [*answer_table.COLUMNS, *extra], rows)
         cells = (cell for row in rows for cell in row.values() if isinstance(cell, str))
         return {
