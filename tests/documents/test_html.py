@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spanread import DataError
 from spanread.documents.html import from_html
 
 
@@ -20,6 +21,7 @@ TEXTS = [
     ("<b style='margin:0 1em 0 0'>Rent</b>9<mark style='padding:1px'>0</mark>0", "Rent 900"),
     ("<img src=a>1<img src=b alt='one half'>2 <img alt=✓><img src=c>", "1\ufffd2 ✓"),
     ("<ol start=4 type=i><li><p>a<ul><li>b</ul><li value=9>c</ol>", "iv. a\n\nb\n\nix. c"),
+    ("<ol style='list-style:none'><li>a<ol style='list-style-type:upper-alpha'><li>b", "a\n\nA. b"),
     # Raised text and equations.
     ("10<sup>6</sup> in 2019<sup>12</sup>, $19<sup>99</sup>", "10⁶ in 2019 [12], $19⁹⁹"),
     ("H<sub>2</sub>O, 10<sup>-<i>3</i></sup>, 4<sup>th</sup>", "H₂O, 10⁻³, 4th"),
@@ -32,6 +34,12 @@ TEXTS = [
         "</annotation></semantics></math></span><span aria-hidden=true>xi</span>.",
         "is xᵢ.",
     ),
+    (
+        "<style>sup,del{vertical-align:baseline;text-decoration:none}</style>10<sup>6</sup><del>0",
+        "10⁶",
+    ),
+    ("$19<b style='position:relative;top:-.5em;font-size:60%'>99</b>", "$19⁹⁹"),
+    ("Rent <b style='vertical-align:top;font-size:14px'>900</b>", "Rent 900"),
     # Hidden and struck-out text.
     ("is <span hidden>9</span>4 <b style='DISPLAY: none'>0</b> crowns", "is 4 crowns"),
     ("is <del>$120</del> <ins>$80</ins><s>0</s>.", "is $80."),
@@ -90,6 +98,7 @@ TABLES = [
     ("<tr><td>(a)<td>Pay.<tr><td>(b)<td>Leave.", "(a) Pay.\n\n(b) Leave."),
     ("<tr><th>Born<td>1931<tr><th>Died<td>1999", "Born: 1931\n\nDied: 1999"),
     ("<tr><td>Name:<td><input value=Mara><td>Age:<td>9", "Name: Mara\n\nAge: 9"),
+    ("<tr><td>A:<td>1<td>B:<td><tr><td>C:<td colspan=3>3", "A: 1\n\nB:\n\nC: 3"),
 ]
 
 
@@ -101,6 +110,14 @@ def test_html_reads_as_a_browser_shows_it(html, text):
 @pytest.mark.parametrize(("rows", "text"), TABLES, ids=lambda value: value[:30])
 def test_tables(rows, text):
     assert read(f"Before<table>{rows}</table>After").text == f"Before\n\n{text}\n\nAfter"
+
+
+@pytest.mark.parametrize(
+    "html", ["<style>" + "@media all{" * 3000, "<math>" + "<mrow>" * 3000], ids=len
+)
+def test_endless_nesting_is_refused(html):
+    with pytest.raises(DataError, match="nested too deeply"):
+        read(html)
 
 
 def test_a_table_is_known_by_its_role():

@@ -76,7 +76,7 @@ TEXTS = [
     (p("1", r(w("sym", font="Unknown", char="F041")), "2"), "1\ufffd2"),
     (p("10", r("-", UP), r("6", w("rStyle", val="Up")), " H", r("2", DOWN), "O"), "10⁻⁶ H₂O"),
     (p("in 2019", r("12", UP), " for $19", r("99", UP)), "in 2019 [12] for $19⁹⁹"),
-    (p("10", r("6", w("position", val=8))), "10⁶"),
+    (p("10", r("6", w("position", val=8)), r(" in 2 jars", w("position", val=8))), "10⁶ in 2 jars"),
     (p("pays ", m("oMath", m("f", num="1", den="3")), " of it"), "pays 1/3 of it"),
     (p("2", m("oMath", m("f", num="1", den="3"))), "2 1/3"),
     (p(m("oMath", m("f", num="a+b", den=m("rad", e=m("sSup", e="x", sup="2"))))), "(a+b)/(√x²)"),
@@ -202,10 +202,11 @@ def test_merged_cells_are_repeated_and_header_rows_are_joined():
         ),
         (row("a", "b") + row("2", properties=w("gridBefore", val=1)), "a\tb\n\t2"),
         (row("a", "b") + row(*[p(r("x", w("vanish")))] * 2), "a\tb"),
+        (row("a", "b") + row("1", control(w("showingPlcHdr"), cell("Click"))), "a\tb\n1\t"),
         (row(p("One.") + p("Two."), "Three."), "One.\n\nTwo.\n\nThree."),
         (row(cell(w("tbl", row("a", "b") + row("1", "2")))), "a\tb\n1\t2"),
     ],
-    ids=["changes", "indented", "hidden", "layout", "framed"],
+    ids=["changes", "indented", "hidden", "prompt", "layout", "framed"],
 )
 def test_tables(rows, text):
     assert read(w("tbl", rows)).text == text

@@ -1,9 +1,8 @@
 """A Word or HTML table as lines of tab-separated cells, or as paragraphs if it is only layout."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from spanread.documents import limits
 from spanread.documents.blocks import NEW_PAGE, Block
@@ -45,7 +44,7 @@ def table_blocks(rows: Rows, name: str) -> list[Block]:
     ]
     grid = grid[titles:]
     if _is_form(grid):
-        return blocks + [Block(text) for row in grid for text in _labelled(row)]
+        return blocks + [_labelled(*pair) for row in grid for pair in _pairs(row)]
     depth = _header_depth(grid)
     _join_signs(grid[depth - 1], grid[depth:])
     grid = _without_spacers(grid)
@@ -101,28 +100,25 @@ def _is_title(row: list[Cell]) -> bool:
 
 def _is_form(grid: Rows) -> bool:
     """Whether the cells are pairs of a label and its value, with no header above them."""
-    pairs = [pair for row in grid for pair in zip(row[::2], row[1::2], strict=False)]
-    merged = any(
-        a is b and a.text for above, row in pairwise(grid) for a, b in zip(above, row, strict=True)
-    )
-    return (
-        len(grid[0]) % 2 == 0
-        and not merged
-        and all(
-            (label.text.endswith((":", "：")) and not value.text.endswith((":", "：")))
-            or (len(grid[0]) == 2 and label.header and not value.header)
-            for label, value in pairs
-            if (label.text or value.text) and (label is not value or len(grid[0]) > 2)
-        )
+
+    def is_label(cell: Cell) -> bool:
+        return cell.text.endswith((":", "：")) or (cell.header and len(grid[0]) == 2)
+
+    return all(cell.rows == 1 for row in grid for cell in row) and all(
+        is_label(label) and not is_label(value) for row in grid for label, value in _pairs(row)
     )
 
 
-def _labelled(row: list[Cell]) -> Iterator[str]:
-    for label, value in zip(row[::2], row[1::2], strict=True):
-        colon = ":" if label.text[-1:].isalnum() else ""
-        text = label.text if label is value else f"{label.text}{colon} {value.text}".strip()
-        if text:
-            yield text
+def _pairs(row: list[Cell]) -> list[tuple[Cell, Cell]]:
+    """A row's cells two by two, each of them once."""
+    cells = [cell for x, cell in enumerate(row) if not (x and cell.text and cell is row[x - 1])]
+    pairs = zip_longest(cells[::2], cells[1::2], fillvalue=Cell([]))
+    return [(label, value) for label, value in pairs if label.text or value.text]
+
+
+def _labelled(label: Cell, value: Cell) -> Block:
+    colon = ":" if label.text[-1].isalnum() else ""
+    return Block(f"{label.text}{colon} {value.text}".strip())
 
 
 def _is_layout(grid: Rows) -> bool:

@@ -79,6 +79,9 @@ class _Story:
         self._fields_close = kinds.count("begin") == kinds.count("end")
 
     def read(self, label: str = "") -> list[Block]:
+        for control in filter(_is_prompt, self._root.iter("sdt")):
+            for text in control.iter("t"):
+                text.text = " "
         self._writer.label = label
         self._children(self._root)
         self._writer.add(self._floating)
@@ -97,8 +100,6 @@ class _Story:
                     self._set_apart(from_omml(child))
                 case "sdt" if child.find("sdtPr/checkbox") is not None and _is_inline(child):
                     self._set_apart(TICKS[is_on(child.find("sdtPr/checkbox/checked"))])
-                case "sdt" if is_on(child.find("sdtPr/showingPlcHdr")) and _is_prompt(child):
-                    self._writer.gap()
                 case "fldSimple" if child.find(".//t") is None:
                     self._write(Field(child, child.get("instr", "")).computed(""))
                 case "AlternateContent":
@@ -141,7 +142,8 @@ class _Story:
         return not self._content.styles.format(run.find("rPr"), self._style).hidden
 
     def _run(self, run: Element, form: Format | None = None) -> None:
-        form = form or self._content.styles.format(run.find("rPr"), self._style)
+        styles = self._content.styles
+        form = form or styles.format(run.find("rPr"), self._style, run.findtext("t", ""))
         for item in run:
             if item.tag == "fldChar":
                 self._field_mark(item, form)
@@ -289,7 +291,8 @@ def _is_inline(control: Element) -> bool:
 
 def _is_prompt(control: Element) -> bool:
     """Whether a content control holds only its prompt, and no other control or table."""
-    return control.find(".//sdt") is None and control.find(".//tbl") is None
+    unfilled = is_on(control.find("sdtPr/showingPlcHdr"))
+    return unfilled and control.find(".//sdt") is None and control.find(".//tbl") is None
 
 
 def _continues(cell: Element, merge: str) -> bool:

@@ -64,8 +64,8 @@ class Styles:
         names = [value(ancestor, "name") for ancestor in self.lineage(style)] or [style]
         return any(re.fullmatch(r"heading ?[1-9]|title", name.lower()) for name in names)
 
-    def format(self, own: Element | None, paragraph_style: str) -> Format:
-        """The format of a run whose properties are `own`."""
+    def format(self, own: Element | None, paragraph_style: str, text: str = "") -> Format:
+        """The format of a run of `text` whose properties are `own`."""
         direct = {} if own is None else {setting.tag: setting for setting in own}
         outer = self._properties(paragraph_style)
         inner = self._properties(direct["rStyle"].get("val", "")) if "rStyle" in direct else {}
@@ -77,7 +77,8 @@ class Styles:
             return is_on(outer.get(tag)) != is_on(inner.get(tag))
 
         shift = _SHIFTS.get(merged["vertAlign"].get("val", ""), 0) if "vertAlign" in merged else 0
-        if not shift and "position" in direct and "position" not in outer:
+        # Whole phrases are also moved up or down, to line them up with a picture.
+        if not shift and "position" in direct and len(text) <= 4 and re.search("[0-9]", text):
             half_points = integer(direct["position"].get("val"))
             shift = (half_points >= 4) - (half_points <= -4)
         fonts = [layer["rFonts"] for layer in (direct, inner, outer) if "rFonts" in layer]

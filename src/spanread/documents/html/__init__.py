@@ -6,6 +6,7 @@ from itertools import accumulate
 from spanread.documents import limits
 from spanread.documents.blocks import assemble
 from spanread.documents.decoding import decode
+from spanread.errors import DataError
 from spanread.records import Document
 
 # Tags that hold blocks and must be closed. The parser's time grows with the square of their depth.
@@ -22,4 +23,9 @@ def from_html(content: bytes, name: str) -> Document:
     text = decode(content, name)
     steps = (-1 if closes else 1 for closes in _NESTING.findall(text))
     limits.HTML_DEPTH.check(max(accumulate(steps), default=0), f"The nesting of {name}")
-    return assemble(Content(LexborHTMLParser(text), text.count("<"), name).blocks(), name)
+    try:
+        return assemble(Content(LexborHTMLParser(text), text.count("<"), name).blocks(), name)
+    except RecursionError:
+        raise DataError(
+            f"{name} has a style or an equation that is nested too deeply. Save the page as text."
+        ) from None

@@ -14,7 +14,13 @@ from spanread.documents.raised import note_mark
 
 _UNSEEN = {"head", "title", "script", "style", "template", "noscript", "datalist", "rt", "rp"}
 _PICTURES = {"img", "svg", "canvas", "iframe", "embed", "video", "audio"}
-_LIST_TYPES = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman"}
+_LIST_TYPES = {
+    **dict.fromkeys(("a", "lower-alpha", "lower-latin"), "lowerLetter"),
+    **dict.fromkeys(("A", "upper-alpha", "upper-latin"), "upperLetter"),
+    **dict.fromkeys(("i", "lower-roman"), "lowerRoman"),
+    **dict.fromkeys(("I", "upper-roman"), "upperRoman"),
+    **dict.fromkeys(("none", "disc", "circle", "square"), "none"),
+}
 # The part that an element plays, by its ARIA role, its tag or its `display`.
 _ROLES = {
     **dict.fromkeys(("table", "grid", "treegrid", "inline-table"), "table"),
@@ -114,7 +120,7 @@ class Content:
         tag, attributes, writer = node.tag, node.attributes, self._writer
         if node.mem_id in self._typeset:
             if math := self._typeset[node.mem_id]:
-                self._equation(math, outer)
+                self._set_apart(from_mathml(math), outer)
             return
         style = self._styles.of(node, attributes)
         if tag in ("html", "body"):  # A page that hides all of itself waits for a script.
@@ -124,23 +130,23 @@ class Content:
         if display == "none" or (styles.is_out_of_sight(style) and not forms.is_tick(node)):
             return
         inline = display.startswith("inline") or display in ("contents", "initial", "unset")
-        context = _inherit(outer, style, inline)
+        context = _inherit(outer, tag, style, inline)
         role = _ROLES.get(attributes.get("role") or "") or _ROLES.get(tag) or _ROLES.get(display)
         if tag == "label":
             context = context._replace(label=attributes.get("for") or "")
         elif tag in ("ol", "ul", "menu"):
-            context = context._replace(numbers=_numbers(node) if tag == "ol" else None)
+            context = context._replace(numbers=_numbers(node, style) if tag == "ol" else None)
         elif role == "section":
             context = context._replace(in_section=True)
 
         if tag == "br":
             writer.write("\n")
         elif tag == "math":
-            self._equation(node, context)
+            self._set_apart(from_mathml(node), context)
         elif tag in forms.CONTROLS:
             self._control(node, context)
         elif tag in _PICTURES:
-            self._picture(attributes.get("alt") or "", context)
+            self._picture(attributes, context)
         elif role == "table":
             yield self._table(node, context)
         elif role == "row" and context.table is not None:
@@ -218,11 +224,7 @@ class Content:
         row.append(Cell(self._writer.blocks, columns, rows, header))
         self._writer = outer
 
-    def _equation(self, math: Any, context: _Context) -> None:
-        try:
-            text = from_mathml(math)
-        except RecursionError:
-            text = UNREADABLE
+    def _set_apart(self, text: str, context: _Context) -> None:
         self._writer.keep_apart(text[:1])
         self._text(text, context)
         self._writer.keep_apart(text[-1:])
@@ -245,25 +247,24 @@ class Content:
         writer.gap()
         self._last_tick = attributes.get("id") if tick else None
 
-    def _picture(self, alternative: str, context: _Context) -> None:
+    def _picture(self, attributes: dict[str, str | None], context: _Context) -> None:
         """A picture that stands for a sign or a short word, such as ✓ or Yes, is read as that."""
-        if 0 < len(alternative := alternative.strip()) <= 3:
-            self._writer.keep_apart(alternative[0])
-            self._text(alternative, context)
-            self._writer.keep_apart(alternative[-1])
+        alternative = (attributes.get("alt") or "").strip()
+        if 0 < len(alternative) <= 3:
+            self._set_apart(alternative, context)
+        elif attributes.get("aria-hidden") == "true" or attributes.get("alt") == "":  # An ornament.
+            self._writer.gap()
         else:
             self._writer.gap(UNREADABLE)
 
 
-def _inherit(outer: _Context, style: Style, inline: bool) -> _Context:
-    if not style and not outer.in_flex:
-        return outer
+def _inherit(outer: _Context, tag: str, style: Style, inline: bool) -> _Context:
     visibility, size = style.get("visibility", "inherit"), style.get("font-size")
     return outer._replace(
         invisible=outer.invisible if visibility == "inherit" else visibility != "visible",
         sizeless=outer.sizeless if size is None else styles.pixels(size) == 0,
-        struck=outer.struck or "line-through" in style.get("text-decoration", ""),
-        shift=(styles.shift(style) or outer.shift) if inline else 0,
+        struck=outer.struck or tag == "del" or "line-through" in style.get("text-decoration", ""),
+        shift=(styles.shift(tag, style) or outer.shift) if inline else 0,
         white_space=style.get("white-space", outer.white_space),
         in_flex=style.get("display", "").endswith(("flex", "grid")),
     )
@@ -289,11 +290,13 @@ def _number(node: Any, attribute: str, default: int) -> int:
     return int(found[1]) if found else default
 
 
-def _numbers(ordered: Any) -> Iterator[str]:
+def _numbers(ordered: Any, style: Style) -> Iterator[str]:
     """The labels of an ordered list's items."""
     items = [child for child in ordered.iter() if child.tag == "li"]
     step = -1 if "reversed" in ordered.attributes else 1
     number = _number(ordered, "start", len(items) if step < 0 else 1) - step
-    for item in items:
+    kinds = [*style.get("list-style", "").split(), ordered.attributes.get("type")]
+    form = next((_LIST_TYPES[kind] for kind in kinds if kind in _LIST_TYPES), "decimal")
+    for item in items if form != "none" else ():
         number = _number(item, "value", number + step)
-        yield f"{numeral(number, _LIST_TYPES.get(ordered.attributes.get('type'), ''))}. "
+        yield f"{numeral(number, form)}. "

@@ -18,9 +18,17 @@ _SPACING = ("margin-left", "margin-right", "padding-left", "padding-right", "wid
 _PROPERTIES = {
     *("display", "visibility", "opacity", "animation", "transition", "font-size", "white-space"),
     *("text-decoration", "vertical-align", "position", "left", "top", "bottom", "clip"),
-    *("text-indent", "height", "max-height", "overflow", "float", *_SPACING),
+    *("text-indent", "height", "max-height", "overflow", "float", "list-style", *_SPACING),
 }
-_ALIASES = {"text-decoration-line": "text-decoration", "animation-name": "animation"}
+_SHIFTS = {"sup": 1, "super": 1, "sub": -1}
+_SMALLER = re.compile(
+    r"smaller|x+-small|0?\.[0-8]\d*r?em|[1-8]\d(\.\d+)?%|(10|[1-9])(\.\d+)?px|[1-8](\.\d+)?pt"
+)
+_ALIASES = {
+    "text-decoration-line": "text-decoration",
+    "animation-name": "animation",
+    "list-style-type": "list-style",
+}
 _PIXELS = {"em": 16, "rem": 16, "ex": 8, "ch": 8, "pt": 4 / 3, "in": 96, "cm": 38, "mm": 3.8}
 _BLOCKS = (
     "address article aside blockquote body center dd details dialog div dl dt fieldset figcaption "
@@ -29,10 +37,8 @@ _BLOCKS = (
 )
 _DEFAULTS: dict[str, Style] = {
     **{tag: {"display": "block"} for tag in _BLOCKS.split()},
-    **{tag: {"text-decoration": "line-through"} for tag in ("del", "s", "strike")},
+    **{tag: {"text-decoration": "line-through"} for tag in ("s", "strike")},
     "pre": {"display": "block", "white-space": "pre"},
-    "sup": {"vertical-align": "super"},
-    "sub": {"vertical-align": "sub"},
 }
 
 
@@ -86,15 +92,18 @@ def is_out_of_sight(style: Style) -> bool:
     )
 
 
-def shift(style: Style) -> int:
+def shift(tag: str, style: Style) -> int:
     """1 for an inline element that is raised, -1 for one that is lowered, and otherwise 0."""
     alignment = style.get("vertical-align", "")
-    height = pixels(alignment) or 0
+    if known := _SHIFTS.get(tag) or _SHIFTS.get(alignment):
+        return known
+    # Other ways of moving text also line up labels and icons, so the text must be smaller too.
+    if "display" in style or not _SMALLER.fullmatch(style.get("font-size", "")):
+        return 0
+    height = 3 if alignment in ("top", "text-top") else pixels(alignment) or 0
     if style.get("position") == "relative":
         height += (pixels(style.get("bottom")) or 0) - (pixels(style.get("top")) or 0)
-    if alignment == "super" or (alignment in ("top", "text-top") and "font-size" in style):
-        return 1
-    return -1 if alignment == "sub" else (height >= 3) - (height <= -3)
+    return (height >= 3) - (height <= -3)
 
 
 def stands_apart(style: Style) -> bool:
