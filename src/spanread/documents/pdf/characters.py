@@ -19,6 +19,9 @@ _TOKEN = re.compile(r"[^\s\x02]*\x02|[^\s\x02]+")
 _UNUSUAL = re.compile("[\0-\x1f\x7f-\x9f\xad\u2e80-\u2fdf\ud800-\uf8ff\ufb00-\ufb06\ufffe\uffff]")
 _ACCENTS = dict(zip("´¨ˆ˜¸ˇ˚", "\u0301\u0308\u0302\u0303\u0327\u030c\u030a", strict=True))
 _ACCENTED = re.compile(f"([{''.join(_ACCENTS)}])([A-Za-z])(?=[a-z]|$)")
+_SYMBOL_FONT = re.compile(r"(Symbol|Webdings|Wingdings)(?:[ -]?([23]))?")
+_GREEK = str.maketrans("\u00b5\u2206\u2126", "μΔΩ")  # Adobe's glyph names give look-alike signs.
+_WINGDINGS_MARKS = (0xA7, 0xA8, 0xD8, 0xFB, 0xFC, 0xFD, 0xFE)
 _UNPAINTED = (raw.FPDF_TEXTRENDERMODE_INVISIBLE, raw.FPDF_TEXTRENDERMODE_CLIP)
 
 
@@ -80,11 +83,11 @@ class _TextLayer:
                 elif _is_cjk_spacing(runs[-1].word, parts[0].word):
                     parts[0].word.spaced = False
                 elif bytes(runs[-1].item) != bytes(whole.item):
-                    undrawn.append(parts[0].word)
+                    undrawn.append((parts[0].word, parts[0].word.x0 - runs[-1].word.x1))
             runs += parts
-        if 10 * drawn > len(runs):  # TeX, for one, draws no spaces and only leaves gaps.
-            for word in undrawn:
-                word.detached = True
+        # A narrow gap means nothing where spaces are never drawn, as in the output of TeX.
+        for word, gap in undrawn:
+            word.detached = 10 * drawn > len(runs) or gap > 0.7 * word.size
         return runs
 
     def joined(self, indices: list[int]) -> list[_Run]:
@@ -179,14 +182,29 @@ def _is_cjk_spacing(last: Word, word: Word) -> bool:
 
 
 def _spelled(text: str, font: str) -> str:
+    if family := _SYMBOL_FONT.search(font):
+        text = "".join(_symbol(character, family) for character in text)
     if text.isascii() and text.isprintable():
         return text
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     text = _ACCENTED.sub(lambda m: unicodedata.normalize("NFC", m[2] + _ACCENTS[m[1]]), text)
-    return _UNUSUAL.sub(lambda match: _character(match[0], font), text)
+    return _UNUSUAL.sub(lambda match: _character(match[0]), text)
 
 
-def _character(character: str, font: str) -> str:
+def _symbol(character: str, family: re.Match[str]) -> str:
+    """A symbol font's character, which a PDF may give by its place in that font."""
+    name, code = " ".join(filter(None, family.groups())), ord(character)
+    if code >> 8 != 0xF0 and (code > 0xFF or name == "Symbol"):
+        return character.translate(_GREEK)
+    from spanread.documents.docx.styles import symbol
+
+    # LibreOffice draws both Symbol and Wingdings with one font of its own.
+    if "OpenSymbol" in family.string and code & 0xFF in _WINGDINGS_MARKS:
+        name = "Wingdings"
+    return symbol(code, name)
+
+
+def _character(character: str) -> str:
     if character in "\x02\xad":  # PDFium gives the hyphen at the end of a line as U+0002.
         return "-"
     if unicodedata.category(character) in ("Cc", "Cn", "Co"):

@@ -42,7 +42,7 @@ def _gutters(lines: list[Line]) -> list[float]:
 
 
 def _crosses(line: Line, x: float) -> bool:
-    return any(s.x0 < x and s.x1 > x - 0.2 * s.size for s in line.segments)
+    return any(word.x0 < x and word.x1 > x - 0.4 * word.size for word in line.words)
 
 
 def _sides(lines: list[Line], x: float) -> tuple[list[Line], list[Line]]:

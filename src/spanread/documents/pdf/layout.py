@@ -1,5 +1,6 @@
 """A page's words as paragraphs and tables, in reading order."""
 
+import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
@@ -8,6 +9,7 @@ from spanread.documents.pdf.grids import ruled_tables
 from spanread.documents.pdf.tables import Span, with_tables
 from spanread.documents.pdf.words import Block, Box, Line, Word, lines_of
 
+_DIGIT = re.compile(r"\d")
 _ENDINGS = tuple('.!?:;。！？：；”"')
 
 
@@ -40,11 +42,22 @@ def last_table(blocks: list[Block]) -> Block | None:
     return None
 
 
-def finish_row(table: Block, next_page: list[Block]) -> None:
-    """If the page break cut a table's last row in two, move the rest of the row back to it."""
+def mend_table(page: list[Block], next_page: list[Block]) -> None:
+    """Undo what a page break did to a table: a header left on its own, or a row cut in two."""
     rest = next((block for block in next_page[:3] if block.columns), None)
-    if not rest or len(rest.columns) != len(table.columns):
-        return
+    if rest and (table := last_table(page)):
+        if len(rest.columns) == len(table.columns):
+            _finish_row(table, rest)
+            next_page[:] = [block for block in next_page if block.text]
+    elif rest and _DIGIT.search(rest.text.split("\n")[0]):
+        for block in page[-3:]:
+            header = block.as_rows.split("\n")[0]
+            if header.count("\t") + 1 == len(rest.columns) and not _DIGIT.search(header):
+                block.text, block.size, block.columns = block.as_rows, 0, rest.columns
+                return
+
+
+def _finish_row(table: Block, rest: Block) -> None:
     earlier = [row.split("\t") for row in table.text.split("\n")]
     rows = [row.split("\t") for row in rest.text.split("\n")]
     at = int(rows[0] == earlier[0] and len(rows) > 1)
@@ -52,8 +65,6 @@ def finish_row(table: Block, next_page: list[Block]) -> None:
     if not cells[0] and 2 * sum(map(bool, cells)) <= len(cells) + 1 and all(r[0] for r in others):
         earlier[-1] = [f"{a} {b}".strip() for a, b in zip(earlier[-1], cells, strict=True)]
         table.text, rest.text = ("\n".join(map("\t".join, part)) for part in (earlier, rows))
-        if not rows:
-            next_page.remove(rest)
 
 
 def _blocks(words: list[Word], rules: list[Box], frame: Box, earlier: list[Span]) -> list[Block]:
@@ -111,7 +122,10 @@ def _paragraphs(lines: list[Line], region: list[Line]) -> Iterator[Block]:
         x0, x1 = min(line.x0 for line in part), max(line.x1 for line in part)
         text = "\n".join(map(_one_field_to_a_line, part))
         box = Box(x0, part[0].top, x1, part[-1].bottom)
-        yield Block(text, box, part[0].size, all(line.bold for line in part))
+        block = Block(text, box, part[0].size, all(line.bold for line in part))
+        if len(part) < 3 and len(part[0].segments) == len(part[-1].segments) > 1:
+            block.as_rows = "\n".join("\t".join(s.text for s in line.segments) for line in part)
+        yield block
 
 
 def _one_field_to_a_line(line: Line) -> str:

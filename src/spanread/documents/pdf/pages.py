@@ -12,7 +12,7 @@ from spanread.documents.pdf import ocr
 from spanread.documents.pdf.characters import words_of
 from spanread.documents.pdf.forms import annotations_of, with_fields
 from spanread.documents.pdf.graphics import Graphics, graphics_of, render
-from spanread.documents.pdf.layout import blocks_of, finish_row, last_table
+from spanread.documents.pdf.layout import blocks_of, last_table, mend_table
 from spanread.documents.pdf.tables import Span
 from spanread.documents.pdf.words import Block, Box, Word
 from spanread.documents.pdf.worker import Page, Source
@@ -33,9 +33,8 @@ def pdf_pages(content: bytes, name: str, recognising: Recognising) -> Iterator[P
                 table = last_table(waiting[0]) if waiting else None
                 with closing(page):
                     blocks, source = _read(page, recognising, table.columns if table else [])
-                if table:
-                    finish_row(table, blocks)
                 if waiting:
+                    mend_table(waiting[0], blocks)
                     yield _page(*waiting)
                 waiting = blocks, source
             if waiting:

@@ -95,10 +95,12 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
     def is_wrapped(line: Line, neighbour: Line) -> bool:
         """Whether a line of one segment, beyond the others, is part of a cell."""
         gap = max(line.top - neighbour.bottom, neighbour.top - line.bottom)
-        if gap > 0.6 * line.size or len(line.segments) > 1 or len(_overlapped(line, spans)) > 1:
+        if gap > 1.3 * line.size or len(line.segments) > 1 or len(_overlapped(line, spans)) > 1:
             return False
         if min(orders) < line.order < max(orders) or gap < -0.1 * line.size:
             return True
+        if gap > 0.6 * line.size and not (line.text[0].islower() and line.y > neighbour.y):
+            return False
         if abs(line.size - neighbour.size) > 0.5 or line.x1 < spans[0][0]:
             return False
         tight = gap < row_gap - 0.12 * line.size
@@ -168,17 +170,18 @@ def _rows(lines: list[Line], columns: list[Span]) -> list[Row]:
     last: tuple[int, Line] | None = None
     cells = [(column, cell) for row in by_line for column in row for cell in row[column]]
     for column, cell in sorted(cells, key=lambda pair: pair[1].order):
-        # The lines of one cell lie close together, and the cells of one row lie side by side.
-        same = last and column == last[0]
-        below = last and cell.top - (last[1].bottom if same else _bottom(drawn[-1]))
-        if not last or column < last[0] or (below or 0) > (0.7 if same else 0.3) * cell.size:
+        if not last or column < last[0]:
             drawn.append({})
+        elif column == last[0]:  # The lines of one cell lie close together.
+            drawn += [{}] * (cell.top - last[1].bottom > (1.3 if column else 0.7) * cell.size)
+        else:  # The cells of one row lie side by side.
+            drawn += [{}] * (cell.top - _bottom(drawn[-1]) > 0.3 * cell.size)
         drawn[-1].setdefault(column, []).append(cell)
         last = column, cell
     stacked = all(_bottom(a) < _top(b) + 0.3 * lines[0].size for a, b in pairwise(drawn))
     # A cell that is a stack of labels has its values beside it, line for line.
     labels = (sum(c.text.endswith(":") for c in cell) for row in drawn for cell in row.values())
-    found = drawn if stacked and max(labels) < 2 else by_line
+    found = drawn if stacked and len(drawn) > 1 and max(labels) < 2 else by_line
     gaps = [_top(b) - _bottom(a) for a, b in pairwise(found)]
     full = [gap for gap, row in zip(gaps, found[1:], strict=True) if 0 in row and len(row) > 1]
     rows = found[:1]
@@ -203,7 +206,7 @@ def _continues(row: Row, above: Row, gap: float, usual_gap: float) -> bool:
     """Whether a line is the rest of wrapped cells, in a table that is drawn line by line."""
     cells = [cell[0] for cell in row.values()]
     size = cells[0].size
-    if gap < -0.2 * size:
+    if gap < -0.2 * size or (list(above) == [0] and gap < min(0.3 * size, usual_gap - 0.3 * size)):
         return True
     if gap > 0.7 * size or len(row) >= len(above) or not row.keys() <= above.keys():
         return False
@@ -296,7 +299,7 @@ def _table(lines: list[Line], frame: Box, earlier: list[Span]) -> Block | None:
         [unwrap(lines_of(w for c in row.get(n, []) for w in c.words)) for n in range(len(columns))]
         for row in rows
     ]
-    if not _is_aligned(rows, columns) or _is_untidy(body, columns):
+    if not _is_aligned(rows, columns) or _is_untidy(body, columns) or _is_justified(body):
         return None
     if not (goes_on or _is_tabular(texts, lines[0].bold)):
         return None
@@ -321,6 +324,15 @@ def _is_untidy(lines: list[Line], columns: list[Span]) -> bool:
         shared = any(a[-1:] == b[:1] for a, b in pairwise(places))
         untidy += shared or any(len(place) > 1 for place in places)
     return untidy > 0.3 * len(lines)
+
+
+def _is_justified(lines: list[Line]) -> bool:
+    """Whether the gaps are the stretched spaces of a narrow column of prose."""
+    parted = [line for line in lines if len(line.segments) > 1]
+    segments = [segment for line in parted for segment in line.segments]
+    flush = max(line.x1 for line in parted) - min(line.x1 for line in parted) < 2
+    lower = sum(segment.text[0].islower() for segment in segments) / len(segments)
+    return flush and lower > 0.3 and not any(w.detached for s in parted for w in s.words[1:])
 
 
 def _is_aligned(rows: list[Row], columns: list[Span]) -> bool:

@@ -68,7 +68,7 @@ class Word:
     angle: int = 0
     bold: bool = False
     spaced: bool = True  # White space comes before it.
-    detached: bool = False  # No space is drawn before it, in a file that draws its spaces.
+    detached: bool = False  # It was placed on its own, and does not follow a space.
     shift: int = 0  # 1 if it is raised, and -1 if it is lowered.
     is_field: bool = False
 
@@ -132,7 +132,8 @@ class Line:
     def _is_justified(self, gaps: list[float]) -> bool:
         """Whether this is prose with stretched spaces: even ones, or a typewriter's doubled ones."""
         after = [(gap, w) for gap, w in zip(gaps, self.words[1:], strict=True) if gap > 0.1]
-        if len(after) < 2 or len({word.detached for _, word in after}) > 1:
+        detached = sum(word.detached for _, word in after)
+        if len(after) < 2 or 0 < detached < max(5, len(after)):
             return False
         narrowest, widest = min(gap for gap, _ in after), max(gap for gap, _ in after)
         stretched = widest - narrowest < 0.1 and widest < 4
@@ -176,3 +177,4 @@ class Block:
     size: float = 0
     bold: bool = False
     columns: list[tuple[float, float]] = field(default_factory=list)
+    as_rows: str = ""  # A paragraph's text as rows, if the next page may show it to begin a table.
