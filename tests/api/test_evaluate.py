@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fake_llm import fake_llm, quoting
 
 import spanread
 from spanread import Answer, DataError, Example, Prediction, Reader, evaluate
@@ -209,3 +210,10 @@ def test_other_predictions_in_a_file_of_the_same_name_change_the_signature(tmp_p
         (tmp_path / "found.json").write_text(json.dumps({"q0": text}))
         signatures.add(evaluate(gold(1), tmp_path / "found.json").signature)
     assert len(signatures) == 2
+
+
+def test_a_language_model_is_named_and_asked_each_question_once():
+    with fake_llm(quoting("tin")) as server:
+        result = evaluate(gold(2), model="large", llm=server.url)
+    assert (result["f1"], result.system.name, len(server.requests)) == (100, "large", 2)
+    assert server.url not in str(result)

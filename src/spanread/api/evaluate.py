@@ -20,7 +20,7 @@ from spanread.data.memory import collector_paused
 from spanread.data.outputs.stamps import replacing_own
 from spanread.data.predictions import PredictionSource, load_predictions
 from spanread.errors import DataError, named
-from spanread.fitting.thresholds import Progress, sweep_predictions, sweep_reader
+from spanread.fitting.thresholds import Progress, sweep_reader
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric
 from spanread.metrics.breakdown import breakdown, part_names, question_parts
@@ -104,9 +104,8 @@ def evaluate(
             if lost:
                 notes["unlocated"] = [examples[at].id for at in lost]
             counts = scorer.counts(examples, answers)
-            sweep = sweep or sweep_predictions(scorer, examples, answers, folds)
             unlocated = sum(lost.values())
-            return Scored(system, scorer, examples, answers, counts, notes, unlocated, sweep)
+            return Scored(system, scorer, examples, answers, counts, notes, unlocated, folds, sweep)
 
         # The second system goes first, so that a fault in its file does not cost a model's run.
         other = None if compare is None else run(compare, other_notes)
@@ -173,13 +172,13 @@ def _predict(
 
 def _threshold(scored: Scored) -> Threshold | None:
     """The best threshold, where one can help and a run with it is known to give its score."""
-    sweep, examples = scored.sweep, scored.examples
-    if sweep is None or scored.metric.name == "bleu":
+    metric, examples = scored.metric, scored.examples
+    # Several answers to a question may be a tag model's, whose threshold is not a filter on scores.
+    unknown = scored.reader_sweep is None and any(map(metric.wants_all, examples))
+    if unknown or metric.name == "bleu" or scored.sweep is None:
         return None
-    if sweep.source == "predictions" and any(map(scored.metric.wants_all, examples)):
-        return None  # They may be a tag model's, whose threshold is not a filter on scores.
-    best = sweep.best()
-    helps = best.f1 > scored.metric.scores(scored.counts)[scored.metric.headline[-1]] + 1e-6
+    best = scored.sweep.best()
+    helps = best.f1 > metric.scores(scored.counts)[metric.headline[-1]] + 1e-6
     return best if helps or not all(example.answers for example in examples) else None
 
 

@@ -1,4 +1,4 @@
-"""Measuring what each threshold would score, for a reader or for predictions already made."""
+"""Measuring what each threshold would score with a reader, while its model reads the data once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spanread.metrics.base import Array, Metric, Predicted
+from spanread.metrics.base import Array, Metric
 from spanread.metrics.pairing import Notes, predicted
 from spanread.metrics.threshold import Sweep, filtered_totals, fold_totals, thresholds_between
 from spanread.records import Example, Prediction
@@ -23,26 +23,6 @@ Progress = Callable[[Iterable[Prediction], int], Iterable[Prediction]]
 GRID = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 # The model's outputs are kept for this much text at a time.
 _CHUNK_CHARACTERS = 100_000
-
-
-def sweep_predictions(
-    metric: Metric, examples: Sequence[Example], answers: Sequence[Predicted], folds: np.ndarray
-) -> Sweep | None:
-    """What dropping low-scoring answers does. None for options, or for answers without scores.
-
-    An empty prediction may hide an answer under the threshold that made it. So the sweep starts
-    at the lowest score that was given, unless no prediction is empty.
-    """
-    scores = [answer.score for found in answers for answer in found or ()]
-    known = [score for score in scores if score is not None]
-    if examples[0].choices or not known or len(known) < len(scores):
-        return None
-    if any(map(metric.wants_all, examples)):
-        thresholds = [min(known), *(step / 50 for step in range(50) if step / 50 > min(known))]
-    else:
-        thresholds = thresholds_between(known, min(known) if [] in answers else min(0.0, *known))
-    totals = filtered_totals(metric, examples, answers, thresholds, folds)
-    return Sweep(metric, thresholds, totals, "predictions", answers)
 
 
 def sweep_reader(

@@ -10,7 +10,7 @@ from spanread.metrics.base import Array, Metric, Predicted
 from spanread.metrics.evaluation import System
 from spanread.metrics.mistakes import Kind, Mistake, find_mistakes
 from spanread.metrics.pairing import Notes
-from spanread.metrics.threshold import Sweep
+from spanread.metrics.threshold import Sweep, sweep_predictions
 from spanread.records import Example
 
 
@@ -25,7 +25,15 @@ class Scored:
     counts: Array
     notes: Notes
     unlocated: int
-    sweep: Sweep | None
+    folds: np.ndarray
+    reader_sweep: Sweep | None
+
+    @cached_property
+    def sweep(self) -> Sweep | None:
+        """The scores at other thresholds: the reader's own, or else what the answers can show."""
+        return self.reader_sweep or sweep_predictions(
+            self.metric, self.examples, self.answers, self.folds
+        )
 
     @cached_property
     def mistakes(self) -> dict[int, Mistake]:

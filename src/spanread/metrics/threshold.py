@@ -75,6 +75,26 @@ class Sweep:
         )
 
 
+def sweep_predictions(
+    metric: Metric, examples: Sequence[Example], answers: Sequence[Predicted], folds: np.ndarray
+) -> Sweep | None:
+    """What dropping low-scoring answers does. None for options, or for answers without scores.
+
+    An empty prediction may hide an answer under the threshold that made it. So the sweep starts
+    at the lowest score that was given, unless no prediction is empty.
+    """
+    scores = [answer.score for found in answers for answer in found or ()]
+    known = [score for score in scores if score is not None]
+    if examples[0].choices or not known or len(known) < len(scores):
+        return None
+    if any(map(metric.wants_all, examples)):
+        thresholds = [min(known), *(step / 50 for step in range(50) if step / 50 > min(known))]
+    else:
+        thresholds = thresholds_between(known, min(known) if [] in answers else min(0.0, *known))
+    totals = filtered_totals(metric, examples, answers, thresholds, folds)
+    return Sweep(metric, thresholds, totals, "predictions", answers)
+
+
 def fold_totals(counts: Array, folds: np.ndarray) -> Array:
     """The sum of each fold's rows. Folds are counted from 0."""
     return np.array([counts[folds == fold].sum(axis=0) for fold in range(folds.max() + 1)])

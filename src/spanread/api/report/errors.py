@@ -8,7 +8,7 @@ from spanread.metrics.scored import Scored
 
 _MOST_OF_A_KIND, _MOST_DOUBTED, _UNFOLDED = 100, 100, 3
 # A confident answer counts against a label only if enough such answers were seen to be right.
-_CONFIDENT, _FEWEST_CONFIDENT, _RELIABLE = 0.9, 20, 0.8
+_CONFIDENT, _FEWEST_CONFIDENT, _RELIABLE = 0.9, 20, 0.9
 
 
 def kinds_of_error(scored: Scored) -> str:
@@ -60,9 +60,9 @@ def label_errors(scored: Scored, other: Scored | None) -> str:
     )
     if confident.size < _FEWEST_CONFIDENT or confident.mean() < _RELIABLE:
         return (
-            f'<p class="empty">There is no evidence against any label. {evidence} A confident '
-            f"answer counts against a label only if there are {_FEWEST_CONFIDENT} or more, and "
-            f"{_RELIABLE:.0%} of them match.</p>"
+            '<p class="empty">This run cannot tell wrong labels from wrong answers. '
+            f"{evidence} A confident answer counts against a label only if there are "
+            f"{_FEWEST_CONFIDENT} or more, and {_RELIABLE:.0%} of them match.</p>"
         )
     doubted = [at for at in scored.mistakes if _contradicted(scored, other, at)]
     if not doubted:
@@ -71,7 +71,7 @@ def label_errors(scored: Scored, other: Scored | None) -> str:
     cards = _cards(scored, other, doubted[:_MOST_DOUBTED])
     folded = "".join(cards[_UNFOLDED:])
     return (
-        f'<p class="lead">{evidence} So where such an answer does not even overlap the label, the '
+        f'<p class="lead">{evidence} So where such an answer is wholly unlike the label, the '
         f"label is worth checking, though the model may be the one that is wrong. Showing "
         f"{len(cards):,} of {len(doubted):,} examples, the surest first. "
         "Mend labels with <code>--corrections</code>.</p>"
