@@ -123,7 +123,7 @@ def filtered_totals(
     counts = metric.counts([examples[at] for at in rows], kept)
     changes = np.where(np.array(steps)[:, None] > 0, counts - np.roll(counts, 1, axis=0), counts)
     totals = np.zeros((folds.max() + 1, len(thresholds), counts.shape[1]))
-    np.add.at(totals, (folds[rows], steps), changes)
+    np.add.at(totals, (folds[rows], np.array(steps)), changes)
     return totals.cumsum(axis=1).round(9)
 
 
