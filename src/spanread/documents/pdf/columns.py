@@ -19,7 +19,10 @@ def regions(lines: list[Line], frame: Box) -> Iterator[list[Line]]:
             start, end = (0, 0) if crosses else _trimmed(band, x, frame)
             words = [word for line in band[start:end] for word in line.words]
             left, right = [w for w in words if w.x0 < x], [w for w in words if w.x0 >= x]
-            if left and right and _are_columns(left, right, x):
+            # A few lines among the rows of a table are a row with long cells.
+            rows = (line for line in band[:start] + band[end:] if len(line.segments) > 1)
+            is_row = end - start < 16 and any(not frame.in_margin(line.y) for line in rows)
+            if left and right and not is_row and _are_columns(left, right, x):
                 above, below = lines[: at + start], lines[at + end :]
                 for part in (above, lines_of(left), lines_of(right), below):
                     yield from regions(part, frame)
@@ -38,7 +41,8 @@ def _gutters(lines: list[Line]) -> list[float]:
         for segment in line.segments
         if segment.x0 > margin + 6 * segment.size and segment.x1 - segment.x0 > 5 * segment.size
     )
-    return sorted(starts, key=lambda x: (starts[x] < 2, x))[:12]
+    most = max(starts.values(), default=0)
+    return sorted(starts, key=lambda x: (3 * starts[x] < most, starts[x] < 2, x))[:12]
 
 
 def _crosses(line: Line, x: float) -> bool:
@@ -96,5 +100,7 @@ def _are_columns(left: list[Word], right: list[Word], x: float) -> bool:
     if switches <= 1 + len(drawn) // 30:
         # A number that hangs beside its paragraph is no column.
         return all(max(line.x1 - line.x0 for line in side) > 5 * side[0].size for side in sides)
+    if switches < 0.7 * min(map(len, sides)) and switches > 4:
+        return False  # It was drawn cell by cell.
     widths = [max(line.segments[0].x1 - line.x0 for line in side) for side in sides]
     return min(shares) > 0.3 and whole[0] > 0.7 and 0.75 < widths[0] / widths[1] < 1.33

@@ -1,6 +1,7 @@
 """What a page draws besides its text, and which text that leaves unseen."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from ctypes import c_float, c_int, c_uint, c_ulong
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from pypdfium2 import PdfMatrix, raw
 from spanread.documents.pdf.words import Box, Word
 
 _THIN = 3  # A filled shape up to this thick is a rule.
+_MOST_PATHS = 30_000  # A page with more is a map or a drawing, and the rest are not examined.
 _MOST_PIXELS = 12e6
 
 
@@ -22,31 +24,51 @@ class Graphics:
     curves: int = 0
     texts: list[Any] = field(default_factory=list)
     # Text objects that something may hide, by their addresses. Rendering decides.
-    doubtful: dict[bytes, Any] = field(default_factory=dict)
+    doubtful: set[bytes] = field(default_factory=set)
+
+
+class _Strips:
+    """Things filed by their height on the page, so that few need testing for an overlap."""
+
+    def __init__(self) -> None:
+        self.strips: dict[int, list[tuple[Box, Any]]] = defaultdict(list)
+
+    @staticmethod
+    def _numbers(box: Box) -> range:
+        return range(int(max(box.top, -2e4) // 16), int(min(box.bottom, 2e4) // 16) + 1)
+
+    def add(self, box: Box, item: Any) -> None:
+        for number in self._numbers(box):
+            self.strips[number].append((box, item))
+
+    def overlapping(self, box: Box) -> list[Any]:
+        near = (pair for number in self._numbers(box) for pair in self.strips.get(number, ()))
+        return [item for other, item in near if box.overlaps(other)]
 
 
 def graphics_of(page: Any) -> Graphics:
-    found = Graphics()
-    texts: list[tuple[Any, Box]] = []
-    dark: list[Box] = []
+    found, texts, dark, paths = Graphics(), _Strips(), _Strips(), 0
     for item, kind, matrix, optional in _objects(page.raw, None, False):
+        paths += kind == raw.FPDF_PAGEOBJ_PATH
+        if kind == raw.FPDF_PAGEOBJ_PATH and paths > _MOST_PATHS:
+            continue
         box = _bounds(item, matrix)
         if kind == raw.FPDF_PAGEOBJ_TEXT:
             found.texts.append(item)
             light = min(colour(item)[:3]) > 225
-            if optional or light or any(map(box.overlaps, dark)) or _is_clipped(item, box, matrix):
-                found.doubtful[bytes(item)] = item
+            if optional or light or dark.overlapping(box) or _is_clipped(item, box, matrix):
+                found.doubtful.add(bytes(item))
             else:
-                texts.append((item, box))
+                texts.add(box, item)
             continue
         if kind == raw.FPDF_PAGEOBJ_IMAGE:
             found.pictures.append(box)
         elif kind != raw.FPDF_PAGEOBJ_PATH or not _add_path(found, item, matrix):
             continue
         if min(box.x1 - box.x0, box.bottom - box.top) > _THIN:
-            found.doubtful |= {bytes(text): text for text, at in texts if box.overlaps(at)}
+            found.doubtful.update(map(bytes, texts.overlapping(box)))
             if kind == raw.FPDF_PAGEOBJ_PATH and max(colour(item)[:3]) < 100:
-                dark.append(box)
+                dark.add(box, item)
     return found
 
 

@@ -23,7 +23,7 @@ def with_tables(lines: list[Line], frame: Box, earlier: list[Span]) -> Iterator[
     """The lines, with tables in place of theirs. `earlier` has the last page's last columns."""
     done = at = 0
     while at < len(lines):
-        if len(lines[at].segments) < 2:
+        if len(lines[at].segments) < 2 or _is_labelled(lines[at]):
             at += 1
             continue
         start, end = _extent(lines, at, done, frame)
@@ -41,8 +41,17 @@ def with_tables(lines: list[Line], frame: Box, earlier: list[Span]) -> Iterator[
             yield table
             done = at = end
         else:
-            at = max(at + 1, end - 1) if end - at > 3 else at + 1
+            # A table may yet begin at a later line that has more cells.
+            count = len(lines[at].segments)
+            wider = (n for n in range(at + 1, end) if len(lines[n].segments) > count)
+            at = next(wider, end - 1) if end - at > 3 else at + 1
     yield from lines[done:]
+
+
+def _is_labelled(line: Line) -> bool:
+    """Whether a line begins with a label and its value, as in `Date: 3 May`."""
+    labels = [s for s in line.segments if any(w.text.endswith((":", "：")) for w in s.words)]
+    return labels[:1] == line.segments[:1] and not line.text.endswith((":", "："))
 
 
 def _overlapped(segment: Line, spans: list[Span]) -> list[int]:
@@ -77,6 +86,8 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
         if single and line.x0 < spans[0][1] and line.x1 > spans[1][0]:
             break
         if not single:
+            if line.bold and gap > 0 and not lines[last].bold and len(line.segments) > len(spans):
+                break  # This is the header of a table of its own.
             if len(gaps) == 1 and gaps[0] > 2 * max(gap, 0) + 1.2 * size:
                 return first, first + 1  # The first line stands apart from those that follow.
             spans = _spans(line) if len(line.segments) >= len(spans) else spans
