@@ -333,6 +333,8 @@ def test_stop_says_how_far_the_read_got_and_keeps_its_answers(page, turns):
     expect(page.locator(".words")).to_have_text(["tea"])
     page.click("#stop")
     expect(page.locator("#status")).to_have_text("Stopped. Read 1 of 2 questions.")
+    page.reload()
+    expect(page.locator("#status")).to_have_text("Stopped. Read 1 of 2 questions.")
     assert [row["question"] for row in json.loads(export(page, "json"))] == ["tea"]
 
 

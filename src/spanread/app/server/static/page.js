@@ -3,6 +3,7 @@
 
 const $ = (id) => document.getElementById(id);
 const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+const stopped = (why, done, asked) => `${why} Read ${done} of ${count(asked, "question")}.`;
 const lines = (id) => $(id).value.split("\n").map((line) => line.trim()).filter(Boolean);
 
 const SAMPLE = `The Lowick kiln was built in 1842 by the Harbour Company, to burn lime for the new \
@@ -89,9 +90,8 @@ async function* linesOf(response) {
 function stop(why) {
   if (!running) return;
   const { hidden, value, max } = $("progress");
-  const outcome = hidden ? "The file was not opened." : `Read ${value} of ${count(max, "question")}.`;
   running.abort();
-  setBusy(false, `${why} ${outcome}`);
+  setBusy(false, hidden ? `${why} The file was not opened.` : stopped(why, value, max));
 }
 
 function setBusy(busy, status) {
@@ -166,7 +166,7 @@ async function ask() {
   if ($("top_k").value) form.top_k = $("top_k").valueAsNumber;
   for (const flag of FLAGS) if ($(flag).checked) form[flag] = true;
 
-  const mine = { text: source.text, results: [], blocks: {} };
+  const mine = { text: source.text, asked: questions.length, results: [], blocks: {} };
   const showProgress = () => {
     const done = mine.results.length;
     Object.assign($("progress"), { hidden: false, max: questions.length, value: done });
@@ -354,9 +354,12 @@ function rememberSoon() {
 function restore({ fields, ...rest }) {
   for (const [id, state] of Object.entries(fields)) Object.assign($(id), state);
   ({ pasted, file, reply } = rest);
-  const settings = $("form").querySelector("details");
-  settings.open = Boolean($("choices").value || $("top_k").value || settings.querySelector(":checked"));
+  const changed = $("choices").value || $("top_k").value || FLAGS.some((id) => $(id).checked);
+  $("form").querySelector("details").open = Boolean(changed);
   showDocument();
+  if (reply && reply.results.length < reply.asked) {
+    $("status").textContent = stopped("Stopped.", reply.results.length, reply.asked);
+  }
 }
 
 $("form").onsubmit = (event) => {
