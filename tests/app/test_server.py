@@ -313,6 +313,15 @@ def test_the_pages_route_refuses_offsets_that_do_not_fit(client, more):
     assert client.post("/page/answers", json=form | more).status_code == 422
 
 
+def test_a_local_models_failure_is_500():
+    reader = Dictated(lambda one: Prediction(one.id, error="Damaged.", reader_failed=True))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Dictated, "folders", [Path("model")])
+        with serving(reader) as client:
+            reply = client.post(PATH, json=GOOD)
+    assert (reply.status_code, reply.json()["error"]) == (500, "Damaged.")
+
+
 @pytest.mark.parametrize(
     ("cached", "download", "status"), [(None, False, 422), (None, True, 200), ("file", False, 200)]
 )
