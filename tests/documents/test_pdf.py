@@ -1,7 +1,11 @@
+import random
+import re
 import textwrap
 
 import pytest
 from made_pdfs import PROSE, drawn, flowed, lines, paragraph, raw, read, together
+from reportlab.pdfbase import pdfmetrics
+from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 
 from spanread import DataError
 
@@ -178,3 +182,38 @@ def test_paragraphs_end_with_a_blank_line_and_headings_are_known():
     found = [" ".join(block.split()) for block in document.text.split("\n\n")]
     assert found == ["The Lease", f"It {PROSE}", "1. Rent", f"She {PROSE}", f"She {PROSE}"]
     assert [document.text[a:b] for a, b in document.headings] == ["The Lease", "1. Rent"]
+
+
+def test_chinese_written_downwards_is_read_from_the_right():
+    def draw(canvas):
+        pdfmetrics.registerFont(UnicodeCIDFont("STSong-Light"))
+        canvas.setFont("STSong-Light", 12)
+        for column, text in enumerate(["仓库位于青石镇东侧", "面积为五百平方米"]):
+            lines(*text, x=400 - 16 * column)(canvas)
+
+    assert read(drawn(draw)).text == "仓库位于青石镇东侧\n面积为五百平方米"
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_word_is_lost_wherever_words_and_rules_lie(seed):
+    pick, written = random.Random(seed), []
+
+    def draw(canvas):
+        xs = sorted(pick.sample(range(30, 500, 45), pick.randint(1, 6)))
+        for y in range(780, pick.randint(20, 760), -pick.choice([6, 12, 18, 30])):
+            for x in pick.sample(xs, pick.randint(0, len(xs))):
+                written.append(f"<{len(written)}>")
+                text = pick.choice(["", "a ", "1. ", "Long words that run on ", "b: "])
+                canvas.setFont(
+                    pick.choice(["Helvetica"] * 5 + ["Helvetica-Bold"]), 4 + seed % 2 * 4
+                )
+                canvas.drawString(x + pick.choice([0, 0, 0, 9]), y, text + written[-1])
+            if seed > 5 and pick.random() < 0.7:
+                canvas.line(pick.choice([20, *xs]), y - 1, 580, y - 1)
+        for x in xs if seed > 5 else ():
+            canvas.line(x - 2, pick.choice([20, 400]), x - 2, 790)
+
+    text = read(drawn(*[draw] * 8)).text
+    assert set(re.findall(r"<\d+>", text)) == set(written)
+    for block in re.split("\n[\n\f]", text):
+        assert len({line.count("\t") for line in block.split("\n")}) == 1

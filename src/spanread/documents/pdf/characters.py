@@ -55,7 +55,7 @@ def words_of(page: Any, frame: Box, graphics: Graphics) -> tuple[list[Word], lis
         word.text = _spelled(word.text, style.font)
         if word.text and frame.overlaps(word.box.turned(-word.angle)):
             (hidden if style.invisible or id(word) in covered else seen).append(word)
-    return _with_shifts(seen), hidden
+    return _as_vertical(seen) or _with_shifts(seen), hidden
 
 
 class _TextLayer:
@@ -75,7 +75,8 @@ class _TextLayer:
             whole = self.run(start, end)
             last = raw.FPDFText_GetTextObject(self.handle, end - 1)
             # Most words are one text object. The others are taken a character at a time.
-            simple = bytes(whole.item) == bytes(last) and whole.word.x1 > whole.word.x0
+            least = 0.6 * whole.word.size * (end - start) if _CJK.match(token[0]) else 0
+            simple = bytes(whole.item) == bytes(last) and whole.word.x1 - whole.word.x0 > least
             parts = [whole] if simple else self.joined(list(range(start, end)))
             if runs and self.text[start - 1] != "\x02":
                 if not raw.FPDFText_IsGenerated(self.handle, runs[-1].end):
@@ -210,6 +211,31 @@ def _character(character: str) -> str:
     if unicodedata.category(character) in ("Cc", "Cn", "Co"):
         return "\ufffd"
     return unicodedata.normalize("NFKC", character)  # A ligature, or a radical for a character.
+
+
+def _as_vertical(words: list[Word]) -> list[Word]:
+    """If most of the page is Chinese or Japanese written downwards, its lines as turned words."""
+    lines: list[list[Word]] = []
+    for word in words:
+        last = lines[-1][-1] if lines else word
+        below = (
+            abs(word.x0 - last.x0) < 0.8 * last.size and 0.3 < (word.y - last.y) / last.size < 1.9
+        )
+        if below and len(word.text) < 3 and len(last.text) < 3:
+            lines[-1].append(word)
+        else:
+            lines.append([word])
+    stacked = "".join(word.text for line in lines if len(line) > 3 for word in line)
+    if not stacked or 2 * len(_CJK.findall(stacked)) < sum(len(word.text) for word in words):
+        return []
+    turned = []
+    for first, *rest in lines:
+        if rest or len(first.text) == 1:
+            text = "".join(word.text for word in (first, *rest))
+            top, bottom = first.box.top, (first, *rest)[-1].box.bottom
+            first = replace(first, text=text, x0=top, x1=bottom, y=-first.x0, angle=270)
+        turned.append(first)
+    return turned
 
 
 def _with_shifts(words: list[Word]) -> list[Word]:

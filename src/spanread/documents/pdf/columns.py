@@ -32,7 +32,7 @@ def regions(lines: list[Line], frame: Box) -> Iterator[list[Line]]:
         yield lines
 
 
-def _gutters(lines: list[Line]) -> list[float]:
+def _gutters(lines: list[Line]) -> list[int]:
     """Places just left of where several lines of text begin, well inside the page."""
     margin = min((line.x0 for line in lines), default=0)
     starts = Counter(

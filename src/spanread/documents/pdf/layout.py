@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
+from spanread.documents.pdf.cells import Span
 from spanread.documents.pdf.columns import regions
 from spanread.documents.pdf.grids import ruled_tables
-from spanread.documents.pdf.tables import Span, with_tables
+from spanread.documents.pdf.tables import with_tables
 from spanread.documents.pdf.words import Block, Box, Line, Word, lines_of
 
 _DIGIT = re.compile(r"\d")

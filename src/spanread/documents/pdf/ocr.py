@@ -70,7 +70,7 @@ def _words(lines: list[tuple[Any, str, float]], scale: float, frame: Box, angle:
     skew = math.degrees(median(slopes or [0]))
     boxes = [Box.around(turn(x / scale, y / scale, skew) for x, y in box) for box, _, _ in lines]
     usual = median(box.bottom - box.top for box in boxes)
-    words = []
+    words: list[Word] = []
     for box, (_, text, score) in zip(boxes, lines, strict=True):
         # The boxes are padded, and their heights vary too much to show small changes of size.
         height = box.bottom - box.top

@@ -9,11 +9,11 @@ from typing import Any
 import pypdfium2 as pdfium
 
 from spanread.documents.pdf import ocr
+from spanread.documents.pdf.cells import Span
 from spanread.documents.pdf.characters import words_of
 from spanread.documents.pdf.forms import annotations_of, with_fields
 from spanread.documents.pdf.graphics import Graphics, graphics_of, render
 from spanread.documents.pdf.layout import blocks_of, last_table, mend_table
-from spanread.documents.pdf.tables import Span
 from spanread.documents.pdf.words import Block, Box, Word
 from spanread.documents.pdf.worker import Page, Source
 from spanread.errors import DataError
@@ -155,7 +155,7 @@ def _is_scan(words: list[Word], graphics: Graphics, frame: Box) -> bool:
     covered = sum(picture.area for picture in graphics.pictures) / (frame.area or 1)
     if not body and (covered > (0.08 if words else 0) or graphics.curves > 10):
         return True
-    return covered > 0.5 and body < _FEW_CHARACTERS
+    return covered > 0.25 and body < _FEW_CHARACTERS
 
 
 def _has_ink(page: Any, graphics: Graphics) -> bool:

@@ -1,22 +1,29 @@
-"""Tables whose cells are only aligned."""
+"""Finding tables whose cells are only aligned, and telling them from prose and lists."""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from statistics import median
 
+from spanread.documents.pdf.cells import (
+    NUMBER,
+    Row,
+    Span,
+    columns_of,
+    group_headers,
+    is_upper_header,
+    overlapped,
+    rows_of,
+    spans_of,
+    with_headers_joined,
+)
 from spanread.documents.pdf.words import Block, Box, Line, lines_of, unwrap
-
-Span = tuple[float, float]
-Row = dict[int, list[Line]]
 
 # What begins an item of a list, a clause or a note.
 _MARKER = re.compile(
-    r"[^\w\s]|o|[(\[（]?(?:\d{1,3}|[A-Za-z]|[a-z]{2}|[ivxlIVXL]+|[一二三四五六七八九十]+)[.)\]）、]"
+    r"[^\w\s]|o|[(\[（]?(?:\d{1,3}|[A-Za-z]|[a-z]{2}|[ivxlIVXL]+|[一二三四五六七八九十]+)[-.)\]）、]"
     r"|\d+(?:\.\d+)+\.?|(?i:section|article|§) ?[\dIVX.]+|第.{1,5}[条章]|[⁰¹²³⁴-⁹]+"
 )
 _RULE = re.compile(r"[-=_─+ ]{3,}")  # As a typewriter draws it.
-_NUMBER = re.compile(r"[\W\d]*\d[\W\d]*")
 
 
 def with_tables(lines: list[Line], frame: Box, earlier: list[Span]) -> Iterator[Line | Block]:
@@ -54,21 +61,13 @@ def _is_labelled(line: Line) -> bool:
     return labels[:1] == line.segments[:1] and not line.text.endswith((":", "："))
 
 
-def _overlapped(segment: Line, spans: list[Span]) -> list[int]:
-    return [n for n, (x0, x1) in enumerate(spans) if x0 < segment.x1 and segment.x0 < x1]
-
-
 def _is_within(line: Line, columns: list[Span]) -> bool:
     return any(x0 - 2 < line.x0 and line.x1 < x1 + 2 * line.size for x0, x1 in columns)
 
 
-def _spans(line: Line) -> list[Span]:
-    return [(segment.x0, segment.x1) for segment in line.segments]
-
-
 def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int, int]:
     """The range of lines around `first` that may be one table."""
-    spans, last = _spans(lines[first]), first
+    spans, last = spans_of(lines[first]), first
     gaps: list[float] = []
     reach = first
     for n in range(first + 1, len(lines)):
@@ -81,7 +80,7 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
             break
         if gaps and gap > max(gaps) + 0.3 * size and n > len(lines) - 3 and frame.in_margin(line.y):
             break
-        if single and len(_overlapped(line, spans)) > 1 and last > first:
+        if single and len(overlapped(line, spans)) > 1 and last > first:
             break
         if single and line.x0 < spans[0][1] and line.x1 > spans[1][0]:
             break
@@ -90,7 +89,7 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
                 break  # This is the header of a table of its own.
             if len(gaps) == 1 and gaps[0] > 2 * max(gap, 0) + 1.2 * size:
                 return first, first + 1  # The first line stands apart from those that follow.
-            spans = _spans(line) if len(line.segments) >= len(spans) else spans
+            spans = spans_of(line) if len(line.segments) >= len(spans) else spans
             last = n
         gaps.append(gap)
         reach = n
@@ -106,7 +105,7 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
     def is_wrapped(line: Line, neighbour: Line) -> bool:
         """Whether a line of one segment, beyond the others, is part of a cell."""
         gap = max(line.top - neighbour.bottom, neighbour.top - line.bottom)
-        if gap > 1.3 * line.size or len(line.segments) > 1 or len(_overlapped(line, spans)) > 1:
+        if gap > 1.3 * line.size or len(line.segments) > 1 or len(overlapped(line, spans)) > 1:
             return False
         if min(orders) < line.order < max(orders) or gap < -0.1 * line.size:
             return True
@@ -129,166 +128,6 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
     return start, end
 
 
-def _columns(lines: list[Line]) -> list[Span]:
-    """The ranges that the segments cover, leaving out segments that span columns."""
-    parted = [line for line in lines if len(line.segments) > 1]
-    sample = [_spans(line) for line in parted[:: len(parted) // 12 + 1]]
-    spans = []
-    for segment in (segment for line in lines for segment in line.segments):
-        counts = [len(_overlapped(segment, other)) for other in sample]
-        if sum(count > 1 for count in counts) < max(1, counts.count(1)):
-            spans.append((segment.x0, segment.x1))
-    columns: list[Span] = []
-    for x0, x1 in sorted(spans):
-        if columns and x0 < columns[-1][1]:
-            columns[-1] = (columns[-1][0], max(x1, columns[-1][1]))
-        else:
-            columns.append((x0, x1))
-    return columns
-
-
-def _nearest(x0: float, x1: float, columns: list[Span]) -> int:
-    return max(range(len(columns)), key=lambda n: min(x1, columns[n][1]) - max(x0, columns[n][0]))
-
-
-def _cells(line: Line, columns: list[Span]) -> Iterator[tuple[int, Line]]:
-    """A line's segments by column. One that runs into the next column is cut at the gap."""
-    for segment in line.segments:
-        covered = _overlapped(segment, columns)
-        if len(covered) < 2:
-            yield _nearest(segment.x0, segment.x1, columns), segment
-            continue
-        column, words = covered[0], segment.words[:1]
-        for before, word in pairwise(segment.words):
-            here = _nearest(word.x0, word.x1, columns)
-            edges = abs(word.x0 - columns[here][0]), abs(segment.x1 - columns[here][1])
-            if here > column and before.x1 < columns[here][0] + 1 and min(edges) < 1.5:
-                yield column, Line(words)
-                column, words = here, []
-            words.append(word)
-        yield column, Line(words)
-
-
-def _rows(lines: list[Line], columns: list[Span]) -> list[Row]:
-    """Lines as rows, of which one may wrap over several lines."""
-    by_line: list[Row] = []
-    for line in lines:
-        by_line.append({})
-        for column, cell in _cells(line, columns):
-            by_line[-1].setdefault(column, []).append(cell)
-    # Most programs draw a table cell by cell, which shows the rows however their text is aligned.
-    drawn: list[Row] = []
-    last: tuple[int, Line] | None = None
-    cells = [(column, cell) for row in by_line for column in row for cell in row[column]]
-    for column, cell in sorted(cells, key=lambda pair: pair[1].order):
-        if not last or column < last[0]:
-            drawn.append({})
-        elif column == last[0]:  # The lines of one cell lie close together.
-            drawn += [{}] * (cell.top - last[1].bottom > (1.3 if column else 0.7) * cell.size)
-        else:  # The cells of one row lie side by side.
-            drawn += [{}] * (cell.top - _bottom(drawn[-1]) > 0.3 * cell.size)
-        drawn[-1].setdefault(column, []).append(cell)
-        last = column, cell
-    stacked = all(_bottom(a) < _top(b) + 0.3 * lines[0].size for a, b in pairwise(drawn))
-    # A cell that is a stack of labels has its values beside it, line for line.
-    labels = (sum(c.text.endswith(":") for c in cell) for row in drawn for cell in row.values())
-    found = drawn if stacked and len(drawn) > 1 and max(labels) < 2 else by_line
-    gaps = [_top(b) - _bottom(a) for a, b in pairwise(found)]
-    full = [gap for gap, row in zip(gaps, found[1:], strict=True) if 0 in row and len(row) > 1]
-    rows = found[:1]
-    for gap, row in zip(gaps, found[1:], strict=True):
-        if _continues(row, rows[-1], gap, median(full or [0])):
-            for column, more in row.items():
-                rows[-1].setdefault(column, []).extend(more)
-        else:
-            rows.append(row)
-    return rows
-
-
-def _top(row: Row) -> float:
-    return min(line.top for cell in row.values() for line in cell)
-
-
-def _bottom(row: Row) -> float:
-    return max(line.bottom for cell in row.values() for line in cell)
-
-
-def _continues(row: Row, above: Row, gap: float, usual_gap: float) -> bool:
-    """Whether a line is the rest of wrapped cells, in a table that is drawn line by line."""
-    cells = [cell[0] for cell in row.values()]
-    size = cells[0].size
-    if gap < -0.2 * size or (list(above) == [0] and gap < min(0.3 * size, usual_gap - 0.3 * size)):
-        return True
-    if gap > 0.7 * size or len(row) >= len(above) or not row.keys() <= above.keys():
-        return False
-    if gap < usual_gap - 0.15 * size:
-        return True
-    if any(_NUMBER.fullmatch(cell.text) for cell in cells):
-        return False
-    return all(cell.text[0].islower() for cell in cells) or (len(row) == 1 and 0 not in row)
-
-
-def _with_headers_joined(lines: list[Line], columns: list[Span]) -> list[Span]:
-    """Join a column that has only a header to a neighbour that has none.
-
-    This happens where a header is set to the left and its numbers to the right.
-    """
-    rows = _rows(lines, columns)
-    head, body = set(rows[0]), {column for row in rows[1:] for column in row}
-    joined: list[Span] = []
-    free = False
-    for n, column in enumerate(columns):
-        pair = {n - 1, n}
-        if free and pair & (head - body) and pair & (body - head):
-            joined[-1], free = (joined[-1][0], column[1]), False
-        else:
-            joined.append(column)
-            free = n in head or n > 0
-    return joined
-
-
-def _group_headers(line: Line, columns: list[Span]) -> list[str]:
-    """For each column, the text of the upper header that spans it."""
-    names = [""] * len(columns)
-    groups = line.segments
-    for group, following in zip(groups, [*groups[1:], None], strict=True):
-        limit = following.x0 if following else columns[-1][1] + 1
-        free = [n for n, name in enumerate(names) if not name and columns[n][0] < limit - 1]
-        own = _nearest(group.x0, group.x1, columns)
-        if group.x0 < columns[0][1] or not free:
-            first = last = own
-        elif abs(group.x0 - columns[own][0]) < 1 and own in free:
-            first, last = own, free[-1]
-        else:
-            ranges = [(a, b) for a in free for b in free if 0 < a < b] or [(own, own)]
-            middle = group.x0 + group.x1
-            taken = max((n for n, name in enumerate(names) if name), default=0)
-            ranges = [r for r in ranges if r[0] > taken] or ranges
-            first, last = min(
-                ranges,
-                key=lambda r: (
-                    abs(columns[r[0]][0] + columns[r[1]][1] - middle) + line.size * (r[0] - taken)
-                ),
-            )
-        names[first : last + 1] = [group.text] * (last + 1 - first)
-    return names
-
-
-def _is_upper_header(lines: list[Line]) -> bool:
-    """Whether the first line names groups of the columns that the second line names."""
-    if len(lines) < 4 or lines[1].top < lines[0].bottom - 0.1 * lines[0].size:
-        return False
-    upper, lower, body = (line.segments for line in lines[:3])
-    if len(upper) >= len(lower) or max(s.order for s in upper) > lines[1].order > 0:
-        return False
-
-    def numbers(segments: list[Line]) -> int:
-        texts = (s.text for s in segments if not re.fullmatch(r"(19|20)\d\d", s.text))
-        return sum(bool(_NUMBER.fullmatch(text)) for text in texts)
-
-    return not numbers(upper) and not numbers(lower) and numbers(body) > 1
-
-
 def _table(lines: list[Line], frame: Box, earlier: list[Span]) -> Block | None:
     if len(lines) == 1 and frame.in_margin(lines[0].y, 0.05):
         return None
@@ -297,15 +136,15 @@ def _table(lines: list[Line], frame: Box, earlier: list[Span]) -> Block | None:
     lines = [line for line in lines if not _RULE.fullmatch(line.text)]
     if sum(len(line.segments) > 1 for line in lines) < (1 if earlier else 2):
         return None
-    upper = lines[0] if _is_upper_header(lines) else None
+    upper = lines[0] if is_upper_header(lines) else None
     body = lines[1:] if upper else lines
-    if len(columns := _columns(body)) < 2:
+    if len(columns := columns_of(body)) < 2:
         return None
-    columns = _with_headers_joined(body, columns)
+    columns = with_headers_joined(body, columns)
     goes_on = _fits(columns, earlier)
     if goes_on and len(columns) < len(earlier):
         columns = earlier
-    rows = _rows(body, columns)
+    rows = rows_of(body, columns)
     texts = [
         [unwrap(lines_of(w for c in row.get(n, []) for w in c.words)) for n in range(len(columns))]
         for row in rows
@@ -315,7 +154,7 @@ def _table(lines: list[Line], frame: Box, earlier: list[Span]) -> Block | None:
     if not (goes_on or _is_tabular(texts, lines[0].bold)):
         return None
     if upper:
-        pairs = zip(_group_headers(upper, columns), texts[0], strict=True)
+        pairs = zip(group_headers(upper, columns), texts[0], strict=True)
         texts[0] = [f"{group} {name}".strip() for group, name in pairs]
     box = Box(columns[0][0], lines[0].top, columns[-1][1], lines[-1].bottom)
     return Block("\n".join(map("\t".join, texts)), box, columns=columns)
@@ -331,7 +170,7 @@ def _is_untidy(lines: list[Line], columns: list[Span]) -> bool:
     """Whether many lines have a gap within a column, or have text across two."""
     untidy = 0
     for line in lines:
-        places = [_overlapped(segment, columns) for segment in line.segments]
+        places = [overlapped(segment, columns) for segment in line.segments]
         shared = any(a[-1:] == b[:1] for a, b in pairwise(places))
         untidy += shared or any(len(place) > 1 for place in places)
     return untidy > 0.3 * len(lines)
@@ -347,14 +186,14 @@ def _is_justified(lines: list[Line]) -> bool:
 
 
 def _is_aligned(rows: list[Row], columns: list[Span]) -> bool:
-    """Whether most cells share a left edge, a right edge or a centre with others of their column."""
+    """Whether most cells share a left edge, a right edge or a centre with their column."""
     aligned = total = 0
     for column in range(1, len(columns)):
         # A header is often aligned in its own way.
         cells = [row[column][0] for row in rows[len(rows) > 2 :] if column in row]
         if len(cells) > 1:
             edges = [c.x0 for c in cells], [c.x1 for c in cells], [(c.x0 + c.x1) / 2 for c in cells]
-            if all(_NUMBER.fullmatch(cell.text) for cell in cells) and len(cells) > 2:
+            if all(NUMBER.fullmatch(cell.text) for cell in cells) and len(cells) > 2:
                 aligned += len(cells) - 1  # Numbers may be aligned on their decimal points.
             else:
                 middles = ((xs, sorted(xs)[len(xs) // 2]) for xs in edges)

@@ -130,7 +130,7 @@ class Line:
         return [Line(part) for part in parts]
 
     def _is_justified(self, gaps: list[float]) -> bool:
-        """Whether this is prose with stretched spaces: even ones, or a typewriter's doubled ones."""
+        """Whether this is prose whose spaces are evenly stretched, or doubled by a typewriter."""
         after = [(gap, w) for gap, w in zip(gaps, self.words[1:], strict=True) if gap > 0.1]
         detached = sum(word.detached for _, word in after)
         if len(after) < 2 or 0 < detached < max(5, len(after)):
