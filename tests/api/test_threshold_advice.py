@@ -87,6 +87,14 @@ def test_predictions_promise_nothing_under_their_lowest_score():
     assert "were not measured" in str(result)
 
 
+def test_predictions_promise_nothing_above_an_answer_that_ended_the_reading():
+    gold, found = scored((False, 0.6), (False, 0.8), (True, 0.9))
+    found[1] = replace(found[1], read=0.4)
+    result = evaluate(gold, found)
+    assert (printed_threshold(result), result.threshold.highest) == (0.7, 0.8)
+    assert "partly read text were not measured" in str(result)
+
+
 def test_a_threshold_near_1_is_printed_with_the_digits_it_needs():
     result = evaluate(*scored((False, 0.999626), (True, 0.999628)))
     assert (printed_threshold(result), result.threshold.f1) == (0.999627, 100)

@@ -105,7 +105,10 @@ def evaluate(
                 notes["unlocated"] = [examples[at].id for at in lost]
             counts = scorer.counts(examples, answers)
             unlocated = sum(lost.values())
-            return Scored(system, scorer, examples, answers, counts, notes, unlocated, folds, sweep)
+            partly = [at for at, one in enumerate(found) if one and (one.read or 1) < 1]
+            return Scored(
+                system, scorer, examples, answers, counts, notes, unlocated, folds, sweep, partly
+            )
 
         # The second system goes first, so that a fault in its file does not cost a model's run.
         other = None if compare is None else run(compare, other_notes)

@@ -140,9 +140,13 @@ class Evaluation:
             )
         else:
             said.append(f"To use it, give --threshold {best.value!r} with the same model.")
-        if best.source == "predictions" and best.lowest > 0:
+        unknown = ["under the lowest score given"] * (best.source != "reader" and best.lowest > 0)
+        unknown += ["above the score of an answer from a partly read text"] * (
+            best.highest is not None
+        )
+        if unknown:
             said.append(
-                "Thresholds under the lowest score given were not measured: "
+                f"Thresholds {' or '.join(unknown)} were not measured: "
                 "evaluate the model itself to try them."
             )
         return " ".join(said)

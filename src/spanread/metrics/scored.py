@@ -27,13 +27,18 @@ class Scored:
     unlocated: int
     folds: np.ndarray
     reader_sweep: Sweep | None
+    # The rows whose reader stopped before the end of the text.
+    partly_read: Sequence[int]
 
     @cached_property
     def sweep(self) -> Sweep | None:
         """The scores at other thresholds: the reader's own, or else what the answers can show."""
-        return self.reader_sweep or sweep_predictions(
-            self.metric, self.examples, self.answers, self.folds
-        )
+        if self.reader_sweep:
+            return self.reader_sweep
+        # At a threshold above such an answer's score, the reader would have read on.
+        early = (a.score for at in self.partly_read for a in self.answers[at] or ())
+        highest = min((score for score in early if score is not None), default=None)
+        return sweep_predictions(self.metric, self.examples, self.answers, self.folds, highest)
 
     @cached_property
     def mistakes(self) -> dict[int, Mistake]:

@@ -20,11 +20,11 @@ Source = Literal["reader", "predictions"]
 
 @dataclass(frozen=True)
 class Threshold:
-    """Of the thresholds from `lowest` up that were measured, `value` gives the best F1.
+    """Of the thresholds from `lowest` to `highest` that were measured, `value` gives the best F1.
 
     `scores`, `exact_match` and `f1` are measured on the data that chose the value, as SQuAD's
     `best_f1` is. `f1` is the metric's main F1. `cross_fitted_f1` scores each document with a value
-    chosen on other documents.
+    chosen on other documents. `highest` is None if nothing limited the range from above.
     """
 
     value: float
@@ -33,6 +33,7 @@ class Threshold:
     cross_fitted_f1: float | None
     scores: dict[str, float]
     lowest: float
+    highest: float | None
     source: Source
 
 
@@ -49,6 +50,7 @@ class Sweep:
     totals: Array
     source: Source
     candidates: Sequence[Predicted] | None = None
+    highest: float | None = None
 
     def curve(self, totals: Array | None = None) -> Array:
         """The main score at each threshold, for all folds or for the given `totals`."""
@@ -71,17 +73,22 @@ class Sweep:
             cross_fitted_f1=cross_fitted,
             scores={key: scores[key] for key in self.metric.headline},
             lowest=self.thresholds[0],
+            highest=self.highest,
             source=self.source,
         )
 
 
 def sweep_predictions(
-    metric: Metric, examples: Sequence[Example], answers: Sequence[Predicted], folds: np.ndarray
+    metric: Metric,
+    examples: Sequence[Example],
+    answers: Sequence[Predicted],
+    folds: np.ndarray,
+    highest: float | None,
 ) -> Sweep | None:
     """What dropping low-scoring answers does. None for options, or for answers without scores.
 
     An empty prediction may hide an answer under the threshold that made it. So the sweep starts
-    at the lowest score that was given, unless no prediction is empty.
+    at the lowest score that was given, unless no prediction is empty. It ends at `highest`.
     """
     scores = [answer.score for found in answers for answer in found or ()]
     known = [score for score in scores if score is not None]
@@ -91,8 +98,10 @@ def sweep_predictions(
         thresholds = [min(known), *(step / 50 for step in range(50) if step / 50 > min(known))]
     else:
         thresholds = thresholds_between(known, min(known) if [] in answers else min(0.0, *known))
+    if highest is not None:
+        thresholds = [value for value in thresholds if value <= highest]
     totals = filtered_totals(metric, examples, answers, thresholds, folds)
-    return Sweep(metric, thresholds, totals, "predictions", answers)
+    return Sweep(metric, thresholds, totals, "predictions", answers, highest)
 
 
 def fold_totals(counts: Array, folds: np.ndarray) -> Array:
