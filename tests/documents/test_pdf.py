@@ -217,3 +217,7 @@ def test_no_word_is_lost_wherever_words_and_rules_lie(seed):
     assert set(re.findall(r"<\d+>", text)) == set(written)
     for block in re.split("\n[\n\f]", text):
         assert len({line.count("\t") for line in block.split("\n")}) == 1
+
+
+def test_letters_that_touch_are_one_word_however_they_were_drawn():
+    assert shown("(Rio de Janeir) Tj 71.2 0 Td (o) Tj") == "Rio de Janeiro"

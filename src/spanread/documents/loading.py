@@ -28,7 +28,7 @@ def _from_unknown(content: bytes, name: str) -> Document:
     """A file whose name does not give its kind, such as `Apache-2.0` or `2301.00001`."""
     if content.startswith(b"%PDF-"):
         return from_pdf(content, name)
-    if b"\0" in content[:8192] and not content.startswith((codecs.BOM_LE, codecs.BOM_BE)):
+    if content.count(0, 0, 8192) > 1 and not content.startswith((codecs.BOM_LE, codecs.BOM_BE)):
         raise _not_a_document(name, f"Save it as one of {_LISTED}.")
     return _from_text(content, name)
 

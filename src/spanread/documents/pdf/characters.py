@@ -81,7 +81,7 @@ class _TextLayer:
             if runs and self.text[start - 1] != "\x02":
                 if not raw.FPDFText_IsGenerated(self.handle, runs[-1].end):
                     drawn += 1
-                elif _is_cjk_spacing(runs[-1].word, parts[0].word):
+                elif _is_no_space(runs[-1].word, parts[0].word):
                     parts[0].word.spaced = False
                 elif bytes(runs[-1].item) != bytes(whole.item):
                     undrawn.append((parts[0].word, parts[0].word.x0 - runs[-1].word.x1))
@@ -176,10 +176,14 @@ class _TextLayer:
         return kept
 
 
-def _is_cjk_spacing(last: Word, word: Word) -> bool:
-    """Whether a gap is the quarter of an em that sets Latin text off from Chinese."""
-    narrow = 0 < word.x0 - last.x1 < 0.3 * word.size
-    return narrow and bool(_CJK.match(last.text[-1])) != bool(_CJK.match(word.text[0]))
+def _is_no_space(last: Word, word: Word) -> bool:
+    """Whether PDFium has added a break that the page does not show as a space.
+
+    It does so between some letters that touch, and at the small gap around Latin text in Chinese.
+    """
+    gap = (word.x0 - last.x1) / word.size
+    mixed = bool(_CJK.match(last.text[-1])) != bool(_CJK.match(word.text[0]))
+    return abs(word.y - last.y) < 0.1 * word.size and -0.1 < gap < (0.3 if mixed else 0.04)
 
 
 def _spelled(text: str, font: str) -> str:
