@@ -141,6 +141,7 @@ class BadRecord:
 
     id: str
     error: str
+    reader_failed: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

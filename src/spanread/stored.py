@@ -6,7 +6,7 @@ from pathlib import Path
 
 from spanread.errors import ModelError, SpanreadError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def refuse_newer(folder: Path | str, version: int) -> None:

@@ -87,10 +87,10 @@ def test_predictions_promise_nothing_under_their_lowest_score():
     assert "were not measured" in str(result)
 
 
-def test_predictions_promise_nothing_above_an_answer_that_ended_the_reading():
+def test_predictions_promise_nothing_above_an_answer_that_ended_the_reading(tmp_path):
     gold, found = scored((False, 0.6), (False, 0.8), (True, 0.9))
     found[1] = replace(found[1], read=0.4)
-    result = evaluate(gold, found)
+    result = evaluate(gold, tasks.write(tmp_path / "found.jsonl", [p.to_dict() for p in found]))
     assert (printed_threshold(result), result.threshold.highest) == (0.7, 0.8)
     assert "partly read text were not measured" in str(result)
 

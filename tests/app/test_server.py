@@ -19,6 +19,7 @@ import tasks
 import tiny
 from click.testing import CliRunner
 from fake_llm import completion, fake_llm, quoting
+from safetensors.numpy import load_file, save_file
 from servers import PATIENCE, Dictated, echo, serving, wait_until
 
 from spanread import ModelError, Prediction, Reader
@@ -311,6 +312,18 @@ def test_the_pages_route_refuses_offsets_that_do_not_fit(client, more):
     form = {"text": "A brass key.", "questions": ["what"]}
     assert client.post("/page/answers", json=form).status_code == 200
     assert client.post("/page/answers", json=form | more).status_code == 422
+
+
+def test_damaged_weights_are_the_servers_fault(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model, tmp_path / "damaged")
+    weights = load_file(folder / "model.safetensors")
+    weights["qa_outputs.weight"] = weights["qa_outputs.weight"] * float("nan")
+    save_file(weights, folder / "model.safetensors")
+    with serving(Reader.load(folder)) as client:
+        one, listed = (client.post(PATH, json=body) for body in (GOOD, [GOOD, GOOD]))
+        assert client.post(PATH, json=GOOD | {"question": " "}).status_code == 422
+    assert (one.status_code, listed.status_code) == (500, 500)
+    assert "NaN" in one.json()["error"]
 
 
 def test_a_local_models_failure_is_500():

@@ -19,7 +19,7 @@ def test_our_records_come_back_as_written(tmp_path):
         '{"id": "c", "answers": []}\n{"id": "d", "error": "too long"}\n',
     ) == [
         Prediction("a", [Answer("no chills", [(0, 2), (12, 18)], 1.0)]),
-        Prediction("2", [Answer("milk", score=0.5, choice=1)]),
+        Prediction("2", [Answer("milk", score=0.5, choice=1)], read=1.0),
         Prediction("c"),
         Prediction("d", error="too long"),
     ]

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from spanread.heads.layout import Inputs, States, as_slice
 from spanread.reading.cues import all_cues, word_cues
 from spanread.runtimes.folder import ModelFolder
-from spanread.text.clauses import clause_numbers
 
 OWN_WORD, SENTENCE = 0, 4
 
@@ -20,7 +19,7 @@ def folder(tiny_model):
 
 def cues_of(folder, question, text):
     tokens = folder.tokenizer(text)
-    clauses = clause_numbers(tokens)
+    clauses = tokens.clauses
     for window in folder.layout().windows(question, [tokens]):
         yield window, word_cues(question, window, clauses[as_slice(window.stretch)])
 

@@ -95,9 +95,9 @@ def test_a_phrase_is_found_whole_and_once_at_every_position(tmp_path, kind, exac
     logits = tiny.finder(kind, {"north pier gate": 30})
     reader = tiny.scripted_reader(tmp_path, logits, kind, SMALL, exact=exact)
     for before in range(120):
-        text = " filler" * before + " north pier gate" + " filler" * (119 - before)
+        text = "key" + " filler" * before + " north pier gate" + " filler" * (119 - before)
         answers = [a for a in reader.ask("where", text, top_k=3) if a.score > 0.5]
-        assert [a.spans for a in answers] == [[(7 * before + 1, 7 * before + 16)]]
+        assert [a.spans for a in answers] == [[(7 * before + 4, 7 * before + 19)]]
 
 
 @pytest.mark.parametrize("exact", [True, False])
@@ -214,9 +214,9 @@ def test_reading_goes_on_while_nothing_confident_is_found(tmp_path, always_answe
 
 def test_a_document_is_tokenized_once(tmp_path):
     reader = tiny.scripted_reader(tmp_path, noise)
-    first = reader.texts.get(["north pier " * 500])[0]
+    first = reader.tokens([Document("north pier " * 500)])[0]
     reader.ask("what", "north pier " * 500)
-    assert reader.texts.get(["north pier " * 500])[0] is first
+    assert reader.tokens([Document("north pier " * 500)])[0] is first
 
 
 def test_answers_name_their_document_and_page(tmp_path):
@@ -241,5 +241,5 @@ def test_predict_is_lazy_and_keeps_the_order(tmp_path):
 
 
 def test_nan_is_an_error_and_not_an_answer(tmp_path):
-    with pytest.raises(DataError, match="NaN"):
+    with pytest.raises(ModelError, match="NaN"):
         tiny.scripted_reader(tmp_path, given([np.nan], [0])).ask("what", "key")

@@ -162,7 +162,7 @@ def _result(prediction: Prediction, top_k: int, may_abstain: bool) -> Result:
     if prediction.error is not None:
         raise DataError(prediction.error)
     found: list[dict[str, Any]] = [
-        {"score": a.score, "start": a.spans[0][0], "end": a.spans[0][1], "answer": a.text}
+        {"score": a.score, "start": a.spans[0][0], "end": a.spans[-1][1], "answer": a.text}
         for a in prediction.answers
     ]
     if may_abstain or not found:

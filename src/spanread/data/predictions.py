@@ -87,7 +87,8 @@ def _parse(value: Any) -> list[Prediction]:
         return [_by_id(id, row["prediction_text"])]
     answers = [_answer(item) for item in as_list(row.get("answers"), "answers")]
     unlocated = as_integer(row["unlocated"], "unlocated") if row.get("unlocated") else 0
-    return [Prediction(id, answers, unlocated=unlocated)]
+    read = row.get("read") if isinstance(row.get("read"), int | float) else None
+    return [Prediction(id, answers, read, unlocated=unlocated)]
 
 
 def _by_id(id: str, value: Any) -> Prediction:

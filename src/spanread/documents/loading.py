@@ -11,6 +11,7 @@ from spanread.documents import limits
 from spanread.documents.decoding import decode, read_bytes, using_encoding
 from spanread.documents.docx import from_docx
 from spanread.documents.html import from_html
+from spanread.documents.markdown import from_markdown
 from spanread.documents.pdf.reading import from_image, from_pdf, missing_ocr
 from spanread.errors import DataError, named
 from spanread.records import Document
@@ -40,7 +41,7 @@ def _not_a_document(name: str, way_out: str) -> DataError:
 _IMAGES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
 _KINDS: dict[str, tuple[Callable[[bytes, str], Document], limits.Limit]] = {
     ".txt": (_from_text, limits.TEXT_FILE),
-    ".md": (_from_text, limits.TEXT_FILE),
+    ".md": (from_markdown, limits.TEXT_FILE),
     ".pdf": (from_pdf, limits.DOCUMENT_FILE),
     ".docx": (from_docx, limits.DOCUMENT_FILE),
     ".html": (from_html, limits.TEXT_FILE),

@@ -65,10 +65,10 @@ def _margin(reader: ModelReader, example: Example, answers: list[Answer]) -> flo
     if not answers:
         return span.threshold_margin(reader.settings)
     answer, (start, end) = answers[0], answers[0].spans[0]
-    named = (d.text for d in example.sources if d.name == answer.document)
-    [text] = reader.texts.get([next(text for text in named if text[start:end] == answer.text)])
-    run, best = text.tokens.covering(start, end), -100.0
-    for window in reader.folder.layout().windows(example.question, [text.tokens]):
+    named = (d for d in example.sources if d.name == answer.document)
+    [tokens] = reader.tokens([next(d for d in named if answer.text.startswith(d.text[start:end]))])
+    run, best = tokens.covering(start, answer.spans[-1][1]), -100.0
+    for window in reader.folder.layout().windows(example.question, [tokens]) if run else ():
         if run[0] in window.stretch and run[-1] in window.stretch:
             [logits] = reader.runtime.run([window.inputs])
             margins = span.margins(window, logits, len(run))

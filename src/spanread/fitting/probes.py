@@ -10,7 +10,7 @@ import numpy as np
 from spanread.errors import DataError
 from spanread.heads import probe, span
 from spanread.heads.cells import expit
-from spanread.heads.layout import Floats, Inputs, States, Window, as_slice
+from spanread.heads.layout import Floats, Inputs, States, Window
 from spanread.heads.probe import Probe, Runs
 from spanread.heads.settings import Settings
 from spanread.reading.cues import all_cues, word_cues
@@ -58,17 +58,18 @@ def sample_windows(
     """Each example's windows with empty lessons; of a long text, the likeliest and two others."""
     random, layout = np.random.default_rng(seed), reader.folder.layout()
     for example in examples:
-        texts = reader.texts.get([document.text for document in example.sources])
         try:
-            windows = layout.windows(example.question, [text.tokens for text in texts])
+            windows = layout.windows(example.question, reader.tokens(example.sources))
         except DataError as error:
             raise DataError(f"Example {example.id}: {error}") from error
         if len(windows) > 3:
-            best, *rest = np.argsort(-promise(example.question, windows, texts))
+            best, *rest = np.argsort(-promise(example.question, windows))
             windows = [windows[at] for at in (best, *random.choice(rest, 2, replace=False))]
         for window in (window for window in windows if window.asks and window.solid.any()):
-            clauses = texts[window.document].clauses[as_slice(window.stretch)]
-            yield window, Lesson(clauses, word_cues(example.question, window, clauses))
+            yield (
+                window,
+                Lesson(window.clauses, word_cues(example.question, window, window.clauses)),
+            )
 
 
 def record(reader: ModelReader, windows: Iterable[tuple[Window, Lesson]], int8: bool) -> Course:

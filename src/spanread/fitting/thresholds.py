@@ -47,11 +47,29 @@ def sweep_reader(
     # A span's score does not depend on the threshold, so every threshold is a filter on these.
     reading = reader.read(examples, replace(options, threshold=0.0) if least else options)
     found = list(progress(reading, len(examples)))
+    sweep = _sweep_filters(metric, examples, found, folds)
+    if max(least, sweep.best().value) > own:
+        # Before a higher threshold refuses an answer, the reader looks for a better one.
+        stopped = [at for at, p in enumerate(found) if p.answers and (p.read or 1) < 1]
+        to_the_end = replace(options, threshold=1.0, always_answer=True)
+        for at, whole in zip(
+            stopped, reader.read([examples[n] for n in stopped], to_the_end), strict=True
+        ):
+            first = found[at].answers[0].score or 0
+            better = [answer for answer in whole.answers if (answer.score or 0) > first]
+            found[at] = replace(found[at], answers=found[at].answers + better)
+        sweep = _sweep_filters(metric, examples, found, folds)
+    kept = ([a for a in p.answers if (a.score or 0) >= least][: options.top_k] for p in found)
+    return [replace(p, answers=a) for p, a in zip(found, kept, strict=True)], sweep
+
+
+def _sweep_filters(
+    metric: Metric, examples: Sequence[Example], found: list[Prediction], folds: np.ndarray
+) -> Sweep:
     answers = predicted(examples, found, metric, Notes())
     thresholds = thresholds_between([a.score or 0 for one in answers for a in one or ()], 0.0)
     totals = filtered_totals(metric, examples, answers, thresholds, folds)
-    found = [replace(p, answers=[a for a in p.answers if (a.score or 0) >= least]) for p in found]
-    return found, Sweep(metric, thresholds, totals, "reader", answers)
+    return Sweep(metric, thresholds, totals, "reader", answers)
 
 
 def _decode_again(

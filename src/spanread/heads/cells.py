@@ -17,7 +17,8 @@ import numpy as np
 from spanread.heads import tag
 from spanread.metrics.base import Array
 from spanread.records import Span
-from spanread.text.tokens import Tokens, widen
+from spanread.text.edges import widen
+from spanread.text.tokens import Tokens
 
 # The logit of what is certain.
 SURE = 30.0

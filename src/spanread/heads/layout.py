@@ -92,6 +92,17 @@ class Window:
         return self.tokens.solid[as_slice(self.stretch)]
 
     @property
+    def quotable(self) -> NDArray[np.bool_]:
+        return self.tokens.quotable[as_slice(self.stretch)]
+
+    @property
+    def clauses(self) -> Ints:
+        return self.tokens.shown.clauses[as_slice(self.stretch)]
+
+    def cells(self, tokens: range) -> Ints | None:
+        return None if self.tokens.cells is None else self.tokens.cells[as_slice(tokens)]
+
+    @property
     def asks(self) -> bool:
         """Whether it has a question, of which the tokenizer kept something."""
         return self.question is not None and len(self.question) > 0
@@ -119,16 +130,26 @@ class Layout:
     longest_answer: int
 
     def windows(
-        self, question: str | None, documents: list[Tokens], spare: int = 0
+        self, question: str | None, documents: list[Tokens], spare: int = 0, look_up: bool = False
     ) -> list[Window]:
-        """Each document's windows in order, each leaving `spare` positions free."""
+        """Each document's windows in order, each leaving `spare` positions free.
+
+        With `look_up`, the table rows that the question names stand in for their tables.
+        """
         asked, taken = None, self.tokenizer.single.size
         if question is not None:
             asked = self.tokenizer(question.strip()).ids
             taken = self.tokenizer.pair.size + len(asked) + spare
         room = min(max(self.window - taken, 2 * self.overlap), self.limit - taken)
         found = []
-        for number, tokens in enumerate(documents):
+        texts = [
+            (number, tokens)
+            for number, whole in enumerate(documents)
+            for tokens in (
+                self.tokenizer.looked_up(question, whole) if look_up and question else [whole]
+            )
+        ]
+        for number, tokens in texts:
             if not tokens.solid.any():
                 continue
             if room < min(len(tokens), self.overlap + min(1 + taken // 8, 32)):
@@ -141,5 +162,7 @@ class Layout:
                     f"{self.overlap}. Shorten the question, the longest answer or the overlap."
                 )
             for stretch in windows(len(tokens), room, self.overlap):
-                found.append(Window(self.tokenizer, asked, tokens, stretch, number))
+                window = Window(self.tokenizer, asked, tokens, stretch, number)
+                if not look_up or window.quotable.any():
+                    found.append(window)
         return found

@@ -25,6 +25,8 @@ class Settings:
     # The slope and intercept that turn the head's log-odds into those of being right.
     calibration: Sequence[float] = (1.0, 0.0)
     whole_words: bool = True
+    # Whether the model is shown the cleaned text. One stored in format 1 is not.
+    cleaned: bool = True
 
     # span: False for a model that never saw an unanswerable question.
     abstains: bool = True
@@ -48,7 +50,7 @@ class Settings:
         """Fails now, and not at the first question, if a stored value cannot be used."""
         stored = json.loads(content)
         refuse_newer(model, stored["format"])
-        settings = cls(**stored["settings"])
+        settings = cls(**{"cleaned": False} | stored["settings"])
         lengths = (settings.window, settings.max_answer_tokens, settings.overlap or 1)
         if settings.head not in HEADS:
             raise ValueError(f"there is no head {settings.head!r}")

@@ -18,6 +18,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from spanread.heads.layout import DROPPED, Floats, Window, as_slice
 from spanread.heads.settings import Settings
+from spanread.text.tokens import Ints, Tokens
 
 # Margins are overconfident as log-odds. Dividing by this spreads scores over 0 to 1.
 TEMPERATURE = 4.0
@@ -61,16 +62,16 @@ def null_logit(window: Window, logits: Floats) -> float:
 
 
 def candidate_rows(window: Window, logits: Floats) -> Floats:
-    """The outputs for a window's text. No passage begins or ends on a blank or dropped token."""
+    """The outputs for a window's text. Blank, added and dropped tokens bound no passage."""
     rows = logits[window.inputs.context].copy()
-    barred = ~window.solid | (rows[:, START] == DROPPED)
+    barred = ~window.quotable | (rows[:, START] == DROPPED)
     rows[barred, : END + 1], rows[barred, END + 1 :] = -np.inf, 0
     return rows
 
 
 def margins(window: Window, logits: Floats, longest: int) -> Floats:
     """The margin of every passage of a window's text, laid out as by `pair_logits`."""
-    pairs = pair_logits(candidate_rows(window, logits), longest)
+    pairs = pair_logits(candidate_rows(window, logits), longest, window.cells(window.stretch))
     # Where a window left early, "no answer" was dropped too.
     return pairs - null_logit(window, logits) if pairs.max() > -math.inf else pairs
 
@@ -79,10 +80,10 @@ def best_margin(window: Window, logits: Floats, longest: int) -> float:
     return float(margins(window, logits, longest).max())
 
 
-def pair_logits(rows: Floats, longest: int) -> Floats:
+def pair_logits(rows: Floats, longest: int, cells: Ints | None = None) -> Floats:
     """The logit of every passage: `[i, n]` is that of the tokens from i to i + n.
 
-    Passages that run past the last row get -inf.
+    Passages that run past the last row, or from one of `cells` into another, get -inf.
     """
     longest = min(longest, len(rows))
     padded = np.concatenate([rows, np.zeros((longest - 1, rows.shape[1]), np.float32)])
@@ -91,6 +92,9 @@ def pair_logits(rows: Floats, longest: int) -> Floats:
     logits: Floats = rows[:, START, None] + ends[:, END]
     if rows.shape[1] > 2:
         logits += np.einsum("id,idn->in", rows[:, AS_START], ends[:, AS_END])
+    if cells is not None:
+        room = cells.searchsorted(cells, "right") - np.arange(len(cells))
+        logits[np.arange(longest) >= room[:, None]] = -np.inf
     return logits
 
 
@@ -144,11 +148,18 @@ class SpanSearch:
         self.longest, self._whole_words = longest, whole_words
         self._heap: list[_Stretch] = []
         self._serials = count()
+        # For each text, which of its tokens belong to passages that were taken.
+        self._used: dict[Tokens, np.ndarray] = {}
 
     @property
     def margin(self) -> float:
-        """The margin of the best passage."""
-        return self._heap[0].passage.margin if self._heap else -math.inf
+        """The margin of the best passage that is not yet taken."""
+        return best.margin if (best := self._best()) else -math.inf
+
+    @property
+    def window(self) -> Window | None:
+        """The window in which that passage was found."""
+        return self._heap[0].scored.window if self._best() else None
 
     def add(self, window: Window, logits: Floats) -> list[tuple[int, float]]:
         """Take in one window's logits.
@@ -156,37 +167,55 @@ class SpanSearch:
         Returns the side (-1 or 1) and margin of each passage that was left to a neighbour.
         """
         rows = candidate_rows(window, logits)
-        pairs = pair_logits(rows, self.longest)
+        pairs = pair_logits(rows, self.longest, window.cells(window.stretch))
         if (top := float(pairs.max())) == -math.inf:
             return []
         scored = _Scored(window, rows, null_logit(window, logits), top)
         return self._push(scored, window.stretch, pairs)
 
+    def forget(self, window: Window) -> None:
+        """Drop a window's logits, so that better ones can be added."""
+        self._heap = [stretch for stretch in self._heap if stretch.scored.window is not window]
+        heapq.heapify(self._heap)
+
+    def take(self) -> Passage | None:
+        """The best passage that overlaps none taken before."""
+        if best := self._best():
+            self._pop()
+        return best
+
     def passages(self) -> Iterator[Passage]:
-        """Give passages best first. The search goes only as far as the caller does, and once."""
-        taken: dict[int, np.ndarray] = {}
-        leading = True
+        """Take passages, best first. The search goes only as far as the caller does."""
+        return iter(self.take, None)
+
+    def _best(self) -> Passage | None:
         while self._heap:
-            stretch = heapq.heappop(self._heap)
-            passage, tokens = stretch.passage, stretch.scored.window.tokens
-            if passage.document not in taken:
-                taken[passage.document] = np.zeros(len(tokens), bool)
-            used = taken[passage.document]
-            covered, best = (
-                as_slice(tokens.covering(passage.start, passage.end)),
-                as_slice(stretch.best),
-            )
-            if not used[covered].any():
-                if leading or _SAYS_SOMETHING.search(tokens.text, passage.start, passage.end):
-                    yield passage
-                leading = False
-                used[covered] = used[best] = True
-            elif not used[best].any():  # It overlaps an earlier passage only once it is widened.
-                used[best] = True
-            free = np.concatenate([[0], ~used[as_slice(stretch.tokens)], [0]])
-            edges = stretch.tokens.start + np.flatnonzero(np.diff(free))
-            for start, stop in edges.reshape(-1, 2).tolist():
-                self._push(stretch.scored, range(start, stop))
+            passage, tokens = self._heap[0].passage, self._heap[0].scored.window.tokens
+            if not self._used:
+                return passage
+            used = self._used.get(tokens, np.empty(0))
+            free = not used[as_slice(tokens.covering(passage.start, passage.end))].any()
+            if free and _SAYS_SOMETHING.search(tokens.text, passage.start, passage.end):
+                return passage
+            self._pop()
+        return None
+
+    def _pop(self) -> None:
+        """Mark the best passage's tokens as used, and search what is left of its stretch."""
+        stretch = heapq.heappop(self._heap)
+        passage, tokens = stretch.passage, stretch.scored.window.tokens
+        if tokens not in self._used:
+            self._used[tokens] = np.zeros(len(tokens), bool)
+        used, best = self._used[tokens], as_slice(stretch.best)
+        covered = as_slice(tokens.covering(passage.start, passage.end))
+        if not used[covered].any():
+            used[covered] = used[best] = True
+        elif not used[best].any():  # It overlaps an earlier passage once it is widened or mapped.
+            used[best] = True
+        free = np.concatenate([[0], ~used[as_slice(stretch.tokens)], [0]])
+        edges = stretch.tokens.start + np.flatnonzero(np.diff(free))
+        for start, stop in edges.reshape(-1, 2).tolist():
+            self._push(stretch.scored, range(start, stop))
 
     def candidates(self, least: int, margin: float) -> list[Passage]:
         """The first `least` passages and all that reach `margin`, and the best that overlap them.
@@ -207,7 +236,8 @@ class SpanSearch:
         return list(places.values())
 
     def _best_of(self, scored: _Scored) -> Iterator[Passage]:
-        window, pairs = scored.window, pair_logits(scored.rows, self.longest)
+        window = scored.window
+        pairs = pair_logits(scored.rows, self.longest, window.cells(window.stretch))
         for at in np.argpartition(-pairs, min(_RIVALS, pairs.size - 1), None)[:_RIVALS].tolist():
             first, more = divmod(at, pairs.shape[1])
             if (logit := float(pairs[first, more])) > -math.inf:
@@ -224,7 +254,7 @@ class SpanSearch:
         while tokens:
             if logits is None:
                 rows = scored.rows[tokens.start - first_token : tokens.stop - first_token]
-                logits = pair_logits(rows, self.longest)
+                logits = pair_logits(rows, self.longest, window.cells(tokens))
             first, more = divmod(int(logits.argmax()), logits.shape[1])
             logit, logits = float(logits[first, more]), None
             margin = scored.margin(logit)

@@ -15,8 +15,9 @@ import numpy as np
 from spanread.heads.layout import Floats, Window
 from spanread.heads.settings import Settings
 from spanread.records import Span
+from spanread.text.edges import widen
 from spanread.text.spans import merge_spans
-from spanread.text.tokens import Ints, Tokens, widen
+from spanread.text.tokens import Ints, Tokens
 
 # A token's outputs. A link's logit is the product of LINK_FROM at the last token of one piece and
 # LINK_TO at the first token of the next, plus the question's own LINKS_OUT and LINKS_IN there.

@@ -12,8 +12,8 @@ from spanread.reading.batching import Job
 from spanread.reading.evidence import ChoiceEvidence
 from spanread.reading.model import ModelReader
 from spanread.reading.options import ReadOptions
-from spanread.reading.texts import Text
 from spanread.records import Answer, Example, Prediction
+from spanread.text.tokens import Tokens
 
 MOST_CHOICES = 1000
 # Options share positions, so a sequence can outgrow its window. Attention's memory is its square.
@@ -22,19 +22,19 @@ _LONGEST_SEQUENCE = 8192
 
 class ChoiceReader(ModelReader):
     def _answer(
-        self, example: Example, texts: list[Text], layout: Layout, options: ReadOptions
+        self, example: Example, texts: list[Tokens], layout: Layout, options: ReadOptions
     ) -> Job[Prediction]:
         logits = yield from self._logits(example, texts, layout, self.int8 and not options.exact)
         return Prediction(example.id, choice_answers(logits, example, self.settings, options), 1.0)
 
     def _evidence(
-        self, example: Example, texts: list[Text], layout: Layout, options: ReadOptions
+        self, example: Example, texts: list[Tokens], layout: Layout, options: ReadOptions
     ) -> Job[ChoiceEvidence]:
         logits = yield from self._logits(example, texts, layout, int8=False)
         return ChoiceEvidence(np.exp(logits - np.logaddexp.reduce(logits)))
 
     def _logits(
-        self, example: Example, texts: list[Text], layout: Layout, int8: bool
+        self, example: Example, texts: list[Tokens], layout: Layout, int8: bool
     ) -> Job[np.ndarray]:
         choices = example.choices or []
         if not 2 <= len(choices) <= MOST_CHOICES:
@@ -42,10 +42,7 @@ class ChoiceReader(ModelReader):
                 f"{self.folder.name} chooses between options, and the question has {len(choices)}. "
                 f"Give from 2 to {MOST_CHOICES:,} choices."
             )
-        documents = [text.tokens for text in texts]
-        inputs = choice.sequences(
-            layout, example.question, choices, documents, self.settings.one_pass
-        )
+        inputs = choice.sequences(layout, example.question, choices, texts, self.settings.one_pass)
         if not inputs:
             return np.empty(0)
         if (longest := max(len(one.ids) for one in inputs)) > _LONGEST_SEQUENCE:

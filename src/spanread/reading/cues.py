@@ -27,7 +27,7 @@ def cue_count(heads: int) -> int:
 
 def word_cues(question: str, window: Window, clauses: Ints) -> Floats:
     """How much of the question each token, and what is around it, has. Rare words count more."""
-    tokens, stretch = window.tokens, as_slice(window.stretch)
+    tokens, stretch = window.tokens.shown, as_slice(window.stretch)
     ends = tokens.ends[stretch]
     offsets, words = shared_words(question, tokens.text, tokens.starts[stretch][0], ends[-1]).T
     found = np.zeros((len(ends), words.max(initial=0) + 1), bool)

@@ -1,4 +1,4 @@
-"""The reader for when no model is named: one model for English, another for other scripts."""
+"""The reader for when no model is named: one model for English, another for other languages."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
@@ -11,7 +11,7 @@ from spanread.reading.model import as_prediction
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import Reader, Record
 from spanread.records import BadRecord, Example, Prediction
-from spanread.text.scripts import mostly_latin
+from spanread.text.languages import is_english
 
 T = TypeVar("T")
 
@@ -62,18 +62,18 @@ class DefaultReader(Reader):
             for record in run:
                 yield BadRecord(
                     record.id,
-                    f"{_foreign_part(record)} is mostly in a script that the English default "
-                    f"model cannot read, and the multilingual one cannot be had: {failure}",
+                    f"{_foreign_part(record)} is not in English, so the English default model "
+                    f"cannot read it, and the multilingual one cannot be had: {failure}",
                 )
 
 
 def _foreign_part(record: Record) -> str | None:
-    """What, if anything, in a record is mostly not in the Latin script."""
+    """What, if anything, in a record is not in English."""
     if not isinstance(record, Example):
         return None
-    if not mostly_latin(record.question):
+    if not is_english(record.question):
         return "The question"
     for document in record.sources:
-        if not mostly_latin(document.text):
+        if not is_english(document.text):
             return "The text" if document.name is None else f"Document {document.name}"
     return None

@@ -3,26 +3,27 @@
 import hashlib
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from spanread.errors import DataError, ModelError, SpanreadError
-from spanread.heads.layout import Floats, Layout, Window
+from spanread.heads.layout import Floats, Layout, Window, as_slice
 from spanread.heads.settings import Settings
 from spanread.reading.batching import Job, run_jobs
 from spanread.reading.evidence import Evidence
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import Reader, Record
-from spanread.reading.texts import Recent, Text
-from spanread.records import BadRecord, Example, Prediction, Span
+from spanread.reading.texts import Recent
+from spanread.records import BadRecord, Document, Example, Prediction, Span
 from spanread.runtimes.folder import ModelFolder
 from spanread.runtimes.runtime import Runtime
-from spanread.text.scripts import mostly_latin
-from spanread.text.spans import merge_spans
+from spanread.text.languages import is_english
+from spanread.text.tokens import Tokens
 
 log = logging.getLogger("spanread")
 
@@ -40,13 +41,13 @@ class ModelReader(Reader):
         self.settings = folder.settings
         # Whether answers may be had in int8. Evidence never is.
         self.int8 = folder.int8
-        self.texts = Recent[str, Text](
-            lambda text: Text(folder.tokenizer(text)),
-            lambda text: 16 * len(text) + 2000,
+        self._tokens = Recent[tuple[str, tuple[Span, ...], bool], Tokens](
+            lambda key: folder.tokenizer(*key),
+            lambda key: 28 * len(key[0]) + 2000,
             # With fixed questions, a text that is forgotten has to go through the model again.
             np.inf if self.settings.questions else _MOST_TEXTS,
         )
-        self._watch_script = folder.card.english_only
+        self._watch_language = folder.card.english_only
 
     @property
     def fingerprint(self) -> str:
@@ -61,16 +62,45 @@ class ModelReader(Reader):
         return [self.folder.path]
 
     def read(self, records: Iterable[Record], options: ReadOptions) -> Iterator[Prediction]:
-        return map(as_prediction, self._run(self._answer, records, options))
+        return map(as_prediction, self._run(self._answer_anywhere, records, options))
 
     def gather(
         self, records: Iterable[Record], options: ReadOptions
     ) -> Iterator[Evidence | BadRecord]:
         return self._run(self._evidence, records, options)
 
+    def tokens(self, documents: Iterable[Document], margins: bool = False) -> list[Tokens]:
+        """The tokens of each document, or with `margins` of its running headers and footers."""
+        return self._tokens.get([(one.text, one.running, margins) for one in documents])
+
+    def _answer_anywhere(
+        self, example: Example, texts: list[Tokens], layout: Layout, options: ReadOptions
+    ) -> Job[Prediction]:
+        """Running headers and footers are read only if nothing else answers."""
+        found = yield from self._answer(example, texts, layout, options)
+        if self._answered(found) or not any(
+            one.running or "\f" in one.text for one in example.sources
+        ):
+            return found
+        other = yield from self._answer(
+            example, self.tokens(example.sources, True), layout, options
+        )
+        if not self._answered(other):
+            return found
+        if threshold(self.settings, options) > self.settings.threshold:
+            usual = yield from self._answer(
+                example, texts, layout, replace(options, threshold=None)
+            )
+            if self._answered(usual):
+                return found
+        return replace(found, answers=other.answers)
+
+    def _answered(self, prediction: Prediction) -> bool:
+        return bool(prediction.answers)
+
     def _run(
         self,
-        work: Callable[[Example, list[Text], Layout, ReadOptions], Job[T]],
+        work: Callable[[Example, list[Tokens], Layout, ReadOptions], Job[T]],
         records: Iterable[Record],
         options: ReadOptions,
     ) -> Iterator[T | BadRecord]:
@@ -81,10 +111,9 @@ class ModelReader(Reader):
                 return record
             try:
                 self._check(record)
-                texts = self.texts.get([document.text for document in record.sources])
-                return (yield from work(record, texts, layout, options))
+                return (yield from work(record, self.tokens(record.sources), layout, options))
             except SpanreadError as error:
-                return BadRecord(record.id, str(error))
+                return BadRecord(record.id, str(error), isinstance(error, ModelError))
 
         return run_jobs(map(job, records), self.runtime)
 
@@ -95,10 +124,10 @@ class ModelReader(Reader):
                 f"{self.folder.name} quotes passages and cannot choose between options. "
                 "Train a model on questions with choices (`spanread train`) and use that."
             )
-        if self._watch_script and not mostly_latin(example.question):
-            self._watch_script = False
+        if self._watch_language and not is_english(example.question):
+            self._watch_language = False
             log.warning(
-                "%s reads only English, and a question is in another script.", self.folder.name
+                "%s reads only English, and a question is in another language.", self.folder.name
             )
 
     def batches(self, windows: list[T], layout: Layout) -> Iterator[list[T]]:
@@ -115,12 +144,12 @@ class ModelReader(Reader):
 
     @abstractmethod
     def _answer(
-        self, example: Example, texts: list[Text], layout: Layout, options: ReadOptions
+        self, example: Example, texts: list[Tokens], layout: Layout, options: ReadOptions
     ) -> Job[Prediction]: ...
 
     @abstractmethod
     def _evidence(
-        self, example: Example, texts: list[Text], layout: Layout, options: ReadOptions
+        self, example: Example, texts: list[Tokens], layout: Layout, options: ReadOptions
     ) -> Job[Evidence]: ...
 
 
@@ -135,7 +164,9 @@ def check_question(example: Example) -> None:
 
 
 def as_prediction(result: Prediction | BadRecord) -> Prediction:
-    return Prediction(result.id, error=result.error) if isinstance(result, BadRecord) else result
+    if isinstance(result, BadRecord):
+        return Prediction(result.id, error=result.error, reader_failed=result.reader_failed)
+    return result
 
 
 def threshold(settings: Settings, options: ReadOptions) -> float:
@@ -147,21 +178,24 @@ def whole_words(settings: Settings, options: ReadOptions) -> bool:
 
 
 def coverage(
-    windows: list[Window], read: Iterable[int]
+    windows: list[Window], read: Collection[int]
 ) -> tuple[float, tuple[tuple[int, int, int], ...]]:
     """The share of the tokens that the windows at the positions `read` hold, and the text left."""
-    stretches: dict[int, list[Span]] = {}
-    for window in (windows[at] for at in read):
-        stretches.setdefault(window.document, []).append(
-            (window.stretch.start, window.stretch.stop)
-        )
-    documents = {window.document: window.tokens for window in windows}
-    missed, unread = 0, []
-    for number, tokens in documents.items():
-        edges = [0, *chain(*merge_spans(stretches.get(number, []))), len(tokens)]
-        for first, stop in zip(edges[::2], edges[1::2], strict=True):
-            if first < stop:
-                missed += stop - first
-                unread.append((number, int(tokens.starts[first]), int(tokens.ends[stop - 1])))
-    total = sum(map(len, documents.values()))
-    return (total - missed) / total if total else 1.0, tuple(unread)
+    if len(read) == len(windows):
+        return 1.0, ()
+    total = missed = 0
+    unread = []
+    for (number, tokens), group in groupby(
+        enumerate(windows), lambda w: (w[1].document, w[1].tokens)
+    ):
+        wanted, seen = np.zeros((2, len(tokens)), bool)
+        for at, window in group:
+            wanted[as_slice(window.stretch)] = True
+            seen[as_slice(window.stretch)] |= at in read
+        left = wanted & ~seen
+        total, missed = total + int(wanted.sum()), missed + int(left.sum())
+        for first, stop in np.flatnonzero(np.diff(left, prepend=False, append=False)).reshape(
+            -1, 2
+        ):
+            unread.append((number, int(tokens.starts[first]), int(tokens.ends[stop - 1])))
+    return 1 - missed / total, tuple(unread)

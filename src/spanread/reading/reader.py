@@ -1,5 +1,6 @@
 """The interface of everything that answers questions."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from spanread.errors import DataError
+from spanread.errors import DataError, ModelError
 from spanread.heads.settings import Settings
 from spanread.reading.options import ReadOptions, refuse_misfits
 from spanread.records import Answers, BadRecord, Document, Example, Prediction
@@ -35,7 +36,7 @@ class Reader(ABC):
         llm: str | None = None,
         **options: Any,
     ) -> "Reader":
-        """Open a model folder or a Hub id; with neither, the default model for each text's script.
+        """Open a model folder or a Hub id; with neither, the default for each text's language.
 
         `options` are the fields of `ReadOptions`. They hold for every call that does not override
         them. With `llm`, the address of an OpenAI-compatible endpoint, `model` is a name there.
@@ -69,12 +70,12 @@ class Reader(ABC):
             raise DataError("choices is one string. Give a list of options.")
         example = Example(question=question, choices=None if choices is None else list(choices))
         if isinstance(context, str):
-            example = replace(example, context=context)
+            example = replace(example, context=_text(context))
         else:
             example = replace(example, documents=_documents(context))
         [prediction] = self.predict([example], top_k=top_k, **options)
         if prediction.error is not None:
-            raise DataError(prediction.error)
+            raise (ModelError if prediction.reader_failed else DataError)(prediction.error)
         return Answers(prediction.answers)
 
     def predict(
@@ -149,6 +150,19 @@ def _record(row: Record | Mapping[str, Any], number: int) -> Record:
         return BadRecord(str(name), f"Example {number}: {error}")
 
 
+def _text(context: str) -> str:
+    """Refuse the name of a file, which is given in the belief that the file will be read."""
+    named = (
+        len(context) < 1000 and any(mark in context for mark in "./\\") and context.strip("./\\~ ")
+    )
+    if named and os.path.exists(os.path.expanduser(context)):
+        raise DataError(
+            f"The context {context!r} is the path of a file or folder, and ask takes text. Read it "
+            f"with spanread.load_documents({context!r}), and give that as the context."
+        )
+    return context
+
+
 def _documents(contexts: object) -> tuple[Document, ...]:
     if isinstance(contexts, Document):
         return (contexts,)
@@ -161,5 +175,5 @@ def _documents(contexts: object) -> tuple[Document, ...]:
                 f"A context is a {type(context).__name__}. Give text, or open files with "
                 "spanread.load_documents."
             )
-        documents.append(Document(context, number) if isinstance(context, str) else context)
+        documents.append(Document(_text(context), number) if isinstance(context, str) else context)
     return tuple(documents)

@@ -51,6 +51,8 @@ class Skim:
     ) -> None:
         self._skimmer, self._inputs, self._may_leave = skimmer, inputs, may_leave
         self._clauses, self._words = clauses, words
+        # The latest probe's log-odds that the window holds an answer.
+        self.odds = 0.0
         self._price = skimmer.probes.price * (_INT8_DISCOUNT if inputs.int8 else 1)
         self._token_price = self._price * min(1, _PAID_TOKENS / len(clauses))
 
@@ -71,9 +73,9 @@ class Skim:
                 outputs[first : first + count], clauses, Runs(self._clauses[:, 1])
             )
             total = np.logaddexp.reduce(logits)
-            odds = total + outputs[0, probe.WINDOW]
+            self.odds = total + outputs[0, probe.WINDOW]
             may_leave = self._may_leave and layer >= _LAYERS_BEFORE_LEAVING * skimmer.depth
-            if may_leave and odds < math.log(_WINDOW_PRICE * self._price):
+            if may_leave and self.odds < math.log(_WINDOW_PRICE * self._price):
                 return np.empty(0, np.int64)
             worth = np.exp(logits - total) / clauses.sizes
             # The fewer layers are left, the less the rest of the text misses what is dropped.

@@ -15,11 +15,12 @@ from spanread.reading.batching import Job
 from spanread.reading.evidence import TagEvidence
 from spanread.reading.model import ModelReader, threshold, whole_words
 from spanread.reading.options import ReadOptions
-from spanread.reading.texts import Recent, Text
+from spanread.reading.texts import Recent
 from spanread.records import Answer, Document, Example, Prediction, Span
 from spanread.runtimes.folder import ModelFolder
 from spanread.runtimes.runtime import Runtime
-from spanread.text.tokens import Ints
+from spanread.text.running import around_running
+from spanread.text.tokens import Ints, Tokens
 
 # Evidence leaves out text that is less likely than this to be in a mention.
 _LEAST_PROBABILITY = 0.01
@@ -28,7 +29,7 @@ _Mentions = Callable[[float, bool], Iterable[tuple[list[Span], float]]]
 
 
 class _Key(NamedTuple):
-    text: Text
+    text: Tokens
     question: str | None
     layout: Layout
     floor: float
@@ -39,7 +40,7 @@ class _Pass:
     """One reading of one document. All the questions that wait for it share it."""
 
     def __init__(self, key: _Key) -> None:
-        self.windows = key.layout.windows(key.question, [key.text.tokens])
+        self.windows = key.layout.windows(key.question, [key.text])
         self.inputs = [replace(window.inputs, int8=key.int8) for window in self.windows]
         self.parts: dict[int, tuple[Ints, Floats]] = {}
         self.marks: tag.Marks | None = None
@@ -49,12 +50,12 @@ class TagReader(ModelReader):
     def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:
         super().__init__(folder, runtime, options)
         row = 4 * tag.outputs(self.settings)
-        self._passes = Recent(_Pass, lambda key: row * (len(key.text.tokens) + 10))
+        self._passes = Recent(_Pass, lambda key: row * (len(key.text) + 10))
         known = list(enumerate(self.settings.questions or []))
         self._numbers = {_loosely(text): n for n, text in known} | {text: n for n, text in known}
 
     def _answer(
-        self, example: Example, texts: list[Text], layout: Layout, options: ReadOptions
+        self, example: Example, texts: list[Tokens], layout: Layout, options: ReadOptions
     ) -> Job[Prediction]:
         floor = logit(threshold(self.settings, options))
         int8 = self.int8 and not options.exact
@@ -67,7 +68,7 @@ class TagReader(ModelReader):
         return Prediction(example.id, tag_answers(found, self.settings, options), 1.0)
 
     def _evidence(
-        self, example: Example, texts: list[Text], layout: Layout, options: ReadOptions
+        self, example: Example, texts: list[Tokens], layout: Layout, options: ReadOptions
     ) -> Job[TagEvidence]:
         asked = 1 if options.threshold is None else options.threshold
         floor = logit(min(_LEAST_PROBABILITY, asked / 2))
@@ -81,7 +82,7 @@ class TagReader(ModelReader):
         )
 
     def _marks(
-        self, example: Example, texts: list[Text], layout: Layout, floor: float, int8: bool
+        self, example: Example, texts: list[Tokens], layout: Layout, floor: float, int8: bool
     ) -> Job[tuple[int, list[tag.Marks | None]]]:
         """The question's number, and the outputs for each text that is not blank."""
         question, number = (None, self._number(example)) if self._numbers else (prompt(example), 0)
@@ -124,7 +125,7 @@ def tag_answers(
     if options.always_answer and found:
         floor = min(floor, max(peak for _, peak, _ in found))
     answers = [
-        Answer.quote(document, spans, settings.score(mean))
+        Answer.quote(document, around_running(document.text, spans), settings.score(mean))
         for document, peak, mentions in found
         if peak >= floor
         for spans, mean in mentions(floor, whole_words(settings, options))

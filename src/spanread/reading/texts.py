@@ -4,31 +4,12 @@ import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Generic, TypeVar
-
-from spanread.text.clauses import clause_numbers
-from spanread.text.lexical import WordIndex
-from spanread.text.tokens import Ints, Tokens
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _MOST_BYTES = 64 * 2**20
-
-
-@dataclass(frozen=True, eq=False)
-class Text:
-    tokens: Tokens
-
-    @cached_property
-    def words(self) -> WordIndex:
-        return WordIndex(self.tokens.text)
-
-    @cached_property
-    def clauses(self) -> Ints:
-        return clause_numbers(self.tokens)
 
 
 class Recent(Generic[K, V]):
@@ -43,7 +24,8 @@ class Recent(Generic[K, V]):
         self._lock = threading.Lock()
 
     def get(self, keys: list[K]) -> list[V]:
-        found = [self._known.get(key) or self._make(key) for key in keys]
+        known = map(self._known.get, keys)
+        found = [self._make(k) if v is None else v for k, v in zip(keys, known, strict=True)]
         with self._lock:
             for key, value in zip(keys, found, strict=True):
                 if key not in self._known:

@@ -102,7 +102,8 @@ class ModelFolder:
         def of_class(name: str | None) -> Tokenizer:
             with self.opening("the tokenizer"):
                 given = config | {"tokenizer_class": name}
-                return open_tokenizer(self.path, self.model_type, given)
+                found = open_tokenizer(self.path, self.model_type, given)
+            return found.cleaning(self.settings.cleaned)
 
         try:
             return of_class(config.get("tokenizer_class") or self.config.get("tokenizer_class"))

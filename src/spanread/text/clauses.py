@@ -3,26 +3,25 @@
 import re
 
 import numpy as np
-
-from spanread.text.tokens import Ints, Tokens
+from numpy.typing import NDArray
 
 _SENTENCE_END = re.compile(r"(?<!\b[A-Z])[.!?][\"'”’)\]]*(?=\s+[^\sa-z])|[。！？][”’）」]*|\n\s*\n")
 _CLAUSE_END = re.compile(r"[,;:.!?](?=\s)|[，；：\n]")
 _SHORTEST, _LONGEST = 5, 24
 
 
-def clause_numbers(tokens: Tokens) -> Ints:
-    """For each token, the number of its clause and of its sentence, as two columns.
+def clause_numbers(text: str, starts: NDArray[np.int32]) -> NDArray[np.int32]:
+    """For the token at each of `starts`, the numbers of its clause and its sentence.
 
     Short clauses are joined to the next, and long ones are cut into even parts.
     """
 
     def after(pattern: re.Pattern[str]) -> set[int]:
-        ends = [match.end() for match in pattern.finditer(tokens.text)]
-        return set(tokens.starts.searchsorted(ends).tolist())
+        ends = [match.end() for match in pattern.finditer(text)]
+        return set(starts.searchsorted(ends).tolist())
 
-    sentences = after(_SENTENCE_END) | {len(tokens)}
-    begins, start = np.zeros((len(tokens) + 1, 2), np.int32), 0
+    sentences = after(_SENTENCE_END) | {len(starts)}
+    begins, start = np.zeros((len(starts) + 1, 2), np.int32), 0
     for end in sorted(sentences | after(_CLAUSE_END)):
         if end - start >= _SHORTEST or (end in sentences and end > start):
             parts = -(-(end - start) // _LONGEST)

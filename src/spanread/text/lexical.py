@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanread.text.scripts import WORD
-from spanread.text.tokens import Ints
+
+Ints = NDArray[np.int32]
 
 _STEM_LENGTH = 5
 _SATURATION = 1.2

@@ -12,7 +12,7 @@ _LATIN = regex.compile(r"\p{Latin}+")
 _OTHER = regex.compile(
     rf"[{UNSPACED}]|[\p{{L}}--[\p{{Latin}}\p{{Common}}{UNSPACED}]]{{2,}}", regex.V1
 )
-_SAMPLES, _SAMPLE_LENGTH = 20, 1000
+_SAMPLES = 20
 
 
 def mostly_latin(text: str) -> bool:
@@ -23,6 +23,13 @@ def mostly_latin(text: str) -> bool:
     """
     if text.isascii():
         return True
-    step = max(_SAMPLE_LENGTH, len(text) // _SAMPLES)
-    sample = "".join(text[at : at + _SAMPLE_LENGTH] for at in range(0, len(text), step))
-    return len(_LATIN.findall(sample)) >= len(_OTHER.findall(sample))
+    text = sample(text, 20_000)
+    return len(_LATIN.findall(text)) >= len(_OTHER.findall(text))
+
+
+def sample(text: str, length: int) -> str:
+    """About `length` characters of a text, from its whole length."""
+    if len(text) <= length:
+        return text
+    starts = range(0, len(text), len(text) // _SAMPLES)
+    return "".join(text[at : at + length // _SAMPLES] for at in starts)

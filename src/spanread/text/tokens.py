@@ -1,17 +1,23 @@
 """Text to tokens, with the characters that each token stands for."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
-import regex
 import tokenizers
 from numpy.typing import NDArray
 
-from spanread.text.scripts import UNSPACED
+from spanread.text.clauses import clause_numbers
+from spanread.text.cleaning import Cleaned, clean, clean_pieces
+from spanread.text.edges import MARK, SPACE, complete, kind, widen
+from spanread.text.lexical import WordIndex
+from spanread.text.lookup import RowIndex
+from spanread.text.rows import ADDED
+from spanread.text.spans import merge_spans
 
 Ints = NDArray[np.int32]
 
@@ -19,14 +25,6 @@ Ints = NDArray[np.int32]
 _PIECE_LENGTH, _PIECES_AT_ONCE = 20_000, 16
 _PIECE_END = re.compile(r"(?<=\w)(?= \w)|(?<=[。！？])(?=\w)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-
-_LONGEST_WORD = 40
-_SPACE, _MARK, _LETTER, _DIGIT, _OTHER = range(5)
-_KIND = regex.compile(
-    r"([\s\x1c-\x1f\ufeff\u200b])|([\p{M}\p{Emoji_Modifier}])"
-    rf"|([\p{{L}}--[{UNSPACED}\p{{Hangul}}\p{{Lm}}]])|(\p{{Nd}})|(.)",
-    regex.V1 | regex.DOTALL,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +44,31 @@ class Tokens:
 
     @cached_property
     def solid(self) -> NDArray[np.bool_]:
-        """Which tokens have characters, and so can begin or end an answer."""
+        """Which tokens have characters."""
         return self.ends > self.starts
+
+    @property
+    def shown(self) -> "Tokens":
+        """The same tokens, with the text that the model is shown and their offsets in it."""
+        return self
+
+    @cached_property
+    def words(self) -> WordIndex:
+        return WordIndex(self.text)
+
+    @cached_property
+    def clauses(self) -> Ints:
+        return clause_numbers(self.text, self.starts)
+
+    @cached_property
+    def quotable(self) -> NDArray[np.bool_]:
+        """Which tokens can begin or end a span answer."""
+        return self.solid
+
+    @cached_property
+    def cells(self) -> Ints | None:
+        """If the text has tables, a number for each token. A span answer stays within one."""
+        return None
 
     def covering(self, start: int, end: int) -> range:
         """The tokens from the first to the last that has a character in `text[start:end]`."""
@@ -62,30 +83,62 @@ class Tokens:
         return widen(self.text, start, end) if whole_words else (start, end)
 
 
-def widen(text: str, start: int, end: int) -> tuple[int, int]:
-    """Move a span's edges out so that they split no word or number.
+@dataclass(frozen=True, eq=False)
+class CleanedTokens(Tokens):
+    """The tokens of a cleaned text, with their offsets in the document.
 
-    Scripts without spaces, and Korean with its attached particles, are never widened.
+    A token that was added or copied has no characters there. `places` holds, for every token, the
+    offsets in the cleaned text of its characters that were not added.
     """
-    before, after = text[max(0, start - _LONGEST_WORD) : start], text[end : end + _LONGEST_WORD]
-    return start - _word_rest(text[start], before[::-1]), end + _word_rest(text[end - 1], after)
 
+    cleaned: Cleaned
+    in_cleaned: Tokens
+    places: Ints
 
-@cache
-def _kind(character: str) -> int:
-    match = _KIND.match(character)
-    return match.lastindex - 1 if match and match.lastindex else _OTHER
+    @classmethod
+    def of(cls, text: str, cleaned: Cleaned, tokens: Tokens) -> "CleanedTokens":
+        places = np.stack([tokens.starts, tokens.ends], axis=1)
+        if len(cleaned.added):
+            places = _trimmed(places, cleaned.origins != ADDED)
+        own = places[:, 1] > places[:, 0]
+        own[own] = ~cleaned.copied[places[own, 0]]
+        offsets = np.zeros_like(places)
+        offsets[own] = cleaned.origins[places[own] - np.array([0, 1])] + [0, 1]
+        ends = np.maximum.accumulate(offsets[:, 1])
+        starts = np.where(own, offsets[:, 0], ends)
+        # The bytes of one character share its start, so a blank before them must not lie past it.
+        starts = np.minimum.accumulate(starts[::-1])[::-1].copy()
+        return cls(text, tokens.ids, starts, np.where(own, ends, starts), cleaned, tokens, places)
 
+    @property
+    def shown(self) -> Tokens:
+        return self.in_cleaned
 
-def _word_rest(edge: str, beyond: str) -> int:
-    """How many characters of `beyond` go on with the word or number that `edge` is part of."""
-    kind = _kind(edge)
-    if kind not in (_LETTER, _DIGIT):
-        return 0
-    for count, character in enumerate(beyond):
-        if _kind(character) not in (kind, _MARK):
-            return count
-    return len(beyond) if len(beyond) < _LONGEST_WORD else 0
+    @cached_property
+    def row_index(self) -> RowIndex:
+        return RowIndex(self.text, self.cleaned.rows)
+
+    def barring(self, spans: list[tuple[int, int]]) -> "CleanedTokens":
+        """The same tokens, none of which is quotable if it stands for text in one of `spans`."""
+        starts, ends = np.array(merge_spans(spans)).T
+        origins = self.cleaned.origins.take(self.places[:, 0], mode="clip")
+        barred = starts.searchsorted(origins, "right") > ends.searchsorted(origins, "right")
+        return replace(self, places=np.where(barred[:, None], self.places[:, :1], self.places))
+
+    @cached_property
+    def quotable(self) -> NDArray[np.bool_]:
+        return self.places[:, 1] > self.places[:, 0]
+
+    @cached_property
+    def cells(self) -> Ints | None:
+        added = self.cleaned.added
+        return added.searchsorted(self.places[:, 0]).astype(np.int32) if len(added) else None
+
+    def characters(self, first: int, last: int, whole_words: bool = False) -> tuple[int, int]:
+        start, end = int(self.places[first, 0]), int(self.places[last, 1])
+        if whole_words:
+            start, end = complete(self.cleaned.text, start, end, self.cleaned.stretch_at(start))
+        return int(self.cleaned.origins[start]), int(self.cleaned.origins[end - 1]) + 1
 
 
 @dataclass(frozen=True)
@@ -114,7 +167,9 @@ class Template:
 class Tokenizer:
     """A model's tokenizer, made never to truncate, pad or find control tokens in a text."""
 
-    def __init__(self, backend: tokenizers.Tokenizer, context_first: bool = False) -> None:
+    def __init__(
+        self, backend: tokenizers.Tokenizer, context_first: bool = False, cleans: bool = True
+    ) -> None:
         backend.no_truncation()
         backend.no_padding()
         backend.encode_special_tokens = True
@@ -122,7 +177,7 @@ class Tokenizer:
             # Each thread would fill a cache of words of its own: megabytes, for little speed.
             backend.model._resize_cache(0)
         self.backend = backend
-        self.context_first = context_first
+        self.context_first, self.cleans = context_first, cleans
         self.single, self.pair = self._template(1), self._template(2)
         names = ("[UNK]", "<unk>", getattr(backend.model, "unk_token", None) or "")
         self.unknown = next(
@@ -134,7 +189,38 @@ class Tokenizer:
         if controls and isinstance(backend.model, tokenizers.models.Unigram):
             self._controls = re.compile("|".join(map(re.escape, controls)))
 
-    def __call__(self, text: str) -> Tokens:
+    def __call__(
+        self, text: str, running: Sequence[tuple[int, int]] = (), margins: bool = False
+    ) -> Tokens:
+        """The tokens of a text, which is first cleaned if the model expects that. See `clean`."""
+        if not self.cleans:
+            return self._verbatim("" if margins else text)
+        cleaned = clean(text, running, self._is_word, margins)
+        return CleanedTokens.of(text, cleaned, self._verbatim(cleaned.text))
+
+    def looked_up(self, question: str, tokens: Tokens) -> list[Tokens]:
+        """What to read of a text: the table rows that a question names, if any, and the rest."""
+        if not (isinstance(tokens, CleanedTokens) and tokens.cleaned.rows):
+            return [tokens]
+        lookup = tokens.row_index.look_up(question)
+        if not lookup.pieces:
+            return [tokens]
+        rows = clean_pieces(lookup.pieces, self._is_word)
+        return [
+            CleanedTokens.of(tokens.text, rows, self._verbatim(rows.text)),
+            tokens.barring(lookup.replaced),
+        ]
+
+    def cleaning(self, cleans: bool) -> "Tokenizer":
+        """The same tokenizer, for a model that is shown cleaned text or for one that is not."""
+        other = copy(self)
+        other.cleans = cleans
+        return other
+
+    def _is_word(self, word: str) -> bool:
+        return len(self.backend.encode(" " + word, add_special_tokens=False)) == 1
+
+    def _verbatim(self, text: str) -> Tokens:
         ids, offsets = [np.empty(0, np.int32)], [np.empty((0, 2), np.int32)]
         pieces = self._pieces(_SURROGATE.sub("\ufffd", text))
         while batch := list(islice(pieces, _PIECES_AT_ONCE)):
@@ -155,7 +241,7 @@ class Tokenizer:
             backend.normalizer,
         ]
         backend.normalizer = tokenizers.normalizers.Sequence([s for s in steps if s is not None])
-        return Tokenizer(backend, self.context_first)
+        return Tokenizer(backend, self.context_first, self.cleans)
 
     def _encode(self, batch: list[tuple[int, str]]) -> list[tokenizers.Encoding]:
         if len(batch) == 1:
@@ -193,13 +279,19 @@ def _tidy(text: str, offsets: Ints) -> Ints:
     if not text.isascii():
         wide = codes > 127
         distinct, which = np.unique(codes[wide], return_inverse=True)
-        kinds[wide] = np.array([_kind(chr(code)) for code in distinct.tolist()])[which]
-    solid = np.concatenate([[-1], np.flatnonzero(kinds != _SPACE), [len(text)]])
-    unmarked = np.append(np.flatnonzero(kinds != _MARK), len(text))
-    starts = solid[solid.searchsorted(offsets[:, 0])]
-    ends = solid[solid.searchsorted(offsets[:, 1]) - 1] + 1
+        kinds[wide] = np.array([kind(chr(code)) for code in distinct.tolist()])[which]
+    unmarked = np.append(np.flatnonzero(kinds != MARK), len(text))
+    starts, ends = _trimmed(offsets, kinds != SPACE).T
     ends = np.where(ends > starts, unmarked[unmarked.searchsorted(ends)], starts)
     return np.maximum.accumulate(np.stack([starts, ends], axis=1).astype(np.int32))
 
 
-_ASCII_KINDS = np.array([_kind(chr(code)) for code in range(128)], np.int8)
+def _trimmed(offsets: Ints, kept: NDArray[np.bool_]) -> Ints:
+    """Each row of a start and an end, narrowed to its first and last character that is `kept`."""
+    places = np.concatenate([[-1], np.flatnonzero(kept), [len(kept)]]).astype(np.int32)
+    starts = places[places.searchsorted(offsets[:, 0])]
+    ends = places[places.searchsorted(offsets[:, 1]) - 1] + 1
+    return np.stack([starts, np.maximum(starts, ends)], axis=1)
+
+
+_ASCII_KINDS = np.array([kind(chr(code)) for code in range(128)], np.int8)

@@ -14,8 +14,9 @@ from spanread.metrics.profile import fixed_questions
 from spanread.records import Example, Span
 from spanread.runtimes.folder import ModelFolder
 from spanread.runtimes.graph import FAMILIES
+from spanread.text.edges import widen
 from spanread.text.locate import locate
-from spanread.text.tokens import Tokens, widen
+from spanread.text.tokens import Tokens
 from spanread.training.recipe import Recipe
 
 log = logging.getLogger("spanread")
@@ -45,7 +46,7 @@ def report_left_out(ids: Sequence[str], why: str) -> None:
         log.warning("Not learned from, as %s: %d examples. The first is %s.", why, len(ids), ids[0])
 
 
-def tokenized(examples: Sequence[Example], tokenize: Callable[[str], Tokens]) -> list[Labelled]:
+def tokenized(examples: Sequence[Example], tokenize: Callable[..., Tokens]) -> list[Labelled]:
     """An answer that cannot be placed leaves its example out. It never becomes "no answer"."""
     found, lost = [], []
     for example in examples:
@@ -53,7 +54,8 @@ def tokenized(examples: Sequence[Example], tokenize: Callable[[str], Tokens]) ->
             raise DataError(
                 f"Example {example.id} has several contexts. For training, give it one."
             )
-        tokens, answers = tokenize(example.sources[0].text), example.answers or []
+        [document], answers = example.sources, example.answers or []
+        tokens = tokenize(document.text, document.running)
         mentions = [
             a.spans for a in answers if a.spans and any(tokens.covering(*s) for s in a.spans)
         ]
@@ -85,7 +87,7 @@ def settings_for(
 ) -> Settings:
     """A model for fixed questions also gets outputs for `questions`."""
     window = recipe.window or (base.settings.window if recipe.head == "span" else widest(base))
-    settings = Settings(head=str(recipe.head), window=window)
+    settings = Settings(head=str(recipe.head), window=window, cleaned=base.tokenizer.cleans)
     lengths = [
         len(one.tokens.covering(mention[0][0], mention[-1][1]))
         for one in data

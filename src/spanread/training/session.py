@@ -3,8 +3,9 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -88,9 +89,10 @@ class _Session:
                 "mask_answers needs labelled passages, and there are none. Leave it out."
             )
         base = ModelFolder.open(str(recipe.base))
-        if recipe.lower_case:
-            base = base.but(base.settings, base.tokenizer.lower_cased())
-        self._base = base
+        # A run that was begun in format 1 goes on with the text as it is.
+        cleaned = stage.record.get("format") != 1
+        tokenizer = base.tokenizer.lower_cased() if recipe.lower_case else base.tokenizer
+        self._base = base.but(replace(base.settings, cleaned=cleaned), tokenizer.cleaning(cleaned))
         self._origin = leaks.Source(f"The base {base.name}", Learned.of(base.path), teaches=False)
         defaults.refuse_unknown_text(self._base, examples)
         self._tokenize = cache(self._base.tokenizer.__call__)
@@ -208,10 +210,12 @@ class _Session:
         if not self._recipe.adapt_epochs:
             return self._base
         examples = [one.example for one in gold]
-        distinct = dict.fromkeys(d.text for e in (*examples, *texts) for d in e.sources)
+        distinct = dict.fromkeys(
+            (d.text, d.running) for e in (*examples, *texts) for d in e.sources
+        )
         marked = gold if self._recipe.mask_answers else []
         learned = self._origin.learned | Learned(marks(one.example for one in marked))
-        tokens = map(self._tokenize, distinct)
+        tokens = starmap(self._tokenize, distinct)
         return adapt(self._stage.within(name), self._recipe, self._base, tokens, marked, learned)
 
     def _teach(

@@ -80,7 +80,7 @@ class Labelling:
 
     stage: Stage
     recipe: Recipe
-    tokenize: Callable[[str], Tokens]
+    tokenize: Callable[..., Tokens]
     always_answer: bool
 
     def labels(self, name: str, teacher: Teacher, examples: list[Example]) -> list[Labelled]:
@@ -134,7 +134,7 @@ class Labelling:
         return map(from_prediction, (replace(e, multi=head == "tag") for e in examples), found)
 
     def _labelled(self, example: Example, evidence: Evidence) -> Labelled | None:
-        tokens = self.tokenize(example.sources[0].text)
+        tokens = self.tokenize(example.sources[0].text, example.sources[0].running)
         mentions: list[list[Span]] = []
         if isinstance(evidence, ChoiceEvidence):
             if not len(chances := evidence.probabilities):

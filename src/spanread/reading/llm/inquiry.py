@@ -16,10 +16,12 @@ from spanread.reading.llm.prompts import Kind, Query
 from spanread.reading.llm.refusals import is_refusal
 from spanread.reading.llm.sheet import TOKEN, Sheet
 from spanread.reading.options import ReadOptions
-from spanread.records import Answer, Example, Prediction, Span
+from spanread.records import Answer, Document, Example, Prediction, Span
+from spanread.text.cleaning import clean
 from spanread.text.lexical import WordIndex, match
 from spanread.text.locate import fold
 from spanread.text.quotations import place
+from spanread.text.running import around_running
 from spanread.text.spans import merge_spans
 
 _WINDOW, _OVERLAP, _SMALLEST_WINDOW = 2000, 200, 100
@@ -63,11 +65,17 @@ class _Said:
 
 class Inquiry:
     def __init__(
-        self, example: Example, options: ReadOptions, endpoint: Endpoint, calls: Calls
+        self,
+        example: Example,
+        options: ReadOptions,
+        endpoint: Endpoint,
+        calls: Calls,
+        margins: bool = False,
     ) -> None:
         self._example, self._options = example, options
         self._endpoint, self._calls = endpoint, calls
-        self._sources = example.sources
+        self._cleaned = [clean(one.text, one.running, margins=margins) for one in example.sources]
+        self._sources, self._margins = [Document(one.text) for one in self._cleaned], margins
         self._heard: list[_Said] = []
         self._located: set[str] = set()
 
@@ -86,6 +94,9 @@ class Inquiry:
         if options.threshold is not None:
             good = [answer for answer in answers if (answer.score or 0) >= options.threshold]
             answers = good or answers[: options.always_answer]
+        if not (answers or self._margins):  # Running headers and footers are read last.
+            last = Inquiry(example, options, self._endpoint, self._calls, margins=True)
+            answers = last.prediction().answers if any(one.text for one in last._sources) else []
         lost = {words for one in self._heard for words in one.lost} - self._located
         return Prediction(example.id, answers, 1.0, unlocated=len(lost))
 
@@ -155,7 +166,7 @@ class Inquiry:
             spans, score = place(text, quotation, query.question, taken) or ([], 0.0)
             taken.update(spans)
             origin = sheet.origin([(first + a, first + b) for a, b in spans]) if spans else None
-            if origin is None:
+            if origin is None or not self._in_document(*origin):
                 if not is_refusal(quotation.words):
                     said.lost.add(quotation.words)
                 continue
@@ -167,8 +178,13 @@ class Inquiry:
         self._heard.append(said)
         return said
 
+    def _in_document(self, number: int, spans: list[Span]) -> list[Span]:
+        places = [place for span in spans for place in self._cleaned[number].to_document(*span)]
+        return around_running(self._example.sources[number].text, places)
+
     def _quote(self, found: _Found) -> Answer:
-        return Answer.quote(self._sources[found.document], found.spans, found.score)
+        spans = self._in_document(found.document, found.spans)
+        return Answer.quote(self._example.sources[found.document], spans, found.score)
 
     def _quoted(self, said: _Said, kind: Kind) -> list[Answer]:
         if kind == "all":
@@ -192,7 +208,9 @@ class Inquiry:
         for one in said.found:
             evidence.setdefault(one.document, []).extend(one.spans)
         quoted = [
-            Answer.quote(self._sources[number], merge_spans(spans), score)
+            Answer.quote(
+                self._example.sources[number], merge_spans(self._in_document(number, spans)), score
+            )
             for number, spans in evidence.items()
         ]
         bare = [Answer("", [], score)]

@@ -1,0 +1,55 @@
+"""Whether a text is in English, which decides the model that reads it."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+import regex
+
+from spanread.text.scripts import mostly_latin, sample
+
+# Common English words that are not also common in another language of the Latin script.
+_ENGLISH = frozenset(
+    "the and that with this from which what who whom whose when where why how does did has have "  # noqa: SIM905
+    "been were are you they his she its it shall would should there their not of".split()
+)
+FUNCTION_WORDS = _ENGLISH | set(
+    "a an as at be by do for had he i if in is no on or s to was we will yes".split()  # noqa: SIM905
+)
+# Each run of another script counts as one word, as a name does, and each mark of Chinese grammar.
+_FOREIGN = regex.compile(
+    r"[的是了吗么哪谁，。？]|[\p{L}--[\p{Latin}\p{Common}的是了吗么哪谁]]+", regex.V1
+)
+# Names, codes and addresses look alike in every language.
+_PLAIN_WORD = regex.compile(r"(?<![\w.@/-])[\p{Ll}&&\p{Latin}]{2,}(?![\w@/-]|\.\w)", regex.V1)
+_ENGLISH_SHARE, _COMMON_SHARE, _FEWEST_WORDS, _UNLIKELY = 0.05, 0.2, 3, 0.01
+
+
+def is_english(text: str) -> bool:
+    """False only on evidence: a list of names or numbers is taken to be English."""
+    return _is_english(sample(text, 4000))
+
+
+@lru_cache(maxsize=256)
+def _is_english(text: str) -> bool:
+    if not mostly_latin(text) and len(_FOREIGN.findall(text)) > len(_PLAIN_WORD.findall(text)):
+        return False
+    words = text.lower().split()
+    for common, share in ((_ENGLISH, _ENGLISH_SHARE), (FUNCTION_WORDS, _COMMON_SHARE)):
+        if sum(map(common.__contains__, words)) >= share * len(words):
+            return True
+    plain = _PLAIN_WORD.findall(text)
+    accented = not all(map(str.isascii, plain))
+    if len(set(plain)) < (1 if accented else _FEWEST_WORDS) or len(plain) < _COMMON_SHARE * len(
+        words
+    ):
+        return True
+    probabilities = dict(_identifier().rank(" ".join(plain)))
+    return bool(probabilities["en"] > _UNLIKELY or max(probabilities.values()) < 0.4)
+
+
+@cache
+def _identifier() -> Any:
+    """It takes most of a second and 100 MB to load, which plain English text never pays."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

@@ -1,0 +1,143 @@
+"""Writing table rows as sentences, which a reader that was trained on prose can answer from."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from spanread.text.tables import Row, Table, is_number
+
+Span = tuple[int, int]
+
+# The offset of words that are not in the document.
+ADDED = -1
+
+
+class Shown(NamedTuple):
+    """Words that stand for a span of the document. A `copy` is shown out of its own place."""
+
+    words: str
+    start: int
+    copy: bool = False
+
+
+# Words to add, or words of the document.
+Piece = str | Shown
+
+_MOST_NAMING_COLUMNS, _LONGEST_NAME = 3, 80
+_UNIT = re.compile(r"(?<=\S) ?[(（][^()（）]{1,20}[)）]$")
+_ABBREVIATIONS = {
+    "": "value",
+    "#": "number",
+    "no": "number",
+    "nr": "number",
+    "num": "number",
+    "amt": "amount",
+    "qty": "quantity",
+    "dept": "department",
+    "dob": "date of birth",
+    "ext": "extension",
+    "tel": "telephone number",
+}
+
+
+def table_sentences(text: str, table: Table) -> Iterator[Piece]:
+    """The header row, and a sentence for each cell: "The salary of Yara Novak is $95,211."."""
+    naming, headers = naming_columns(text, table.rows), table.rows[0].headers
+    yield " "
+    if headers and table.span[0] <= headers[0][0] and headers[-1] < table.rows[0].cells[0]:
+        yield from _listed(text, headers)
+    for row in table.rows:
+        if not row.headers:
+            yield from _listed(text, row.cells)
+            continue
+        for column in row.filled(naming):
+            yield from (_header(text, row, column), ": ", _cell(text, row.cells[column]), ". ")
+        yield from _sentences(text, row, naming)
+
+
+def lookup_sentences(text: str, row: Row, named: list[int], naming: list[int]) -> Iterator[Piece]:
+    """The sentences of a row that a question names by the cells in the columns `named`."""
+    if row.caption:
+        yield text[slice(*row.caption)].rstrip(".:") + ". "
+    names = [row.cells[column] for column in row.filled(naming) if column not in named]
+    if names and not is_number(text[slice(*names[0])]) and _is_latin(text, row):
+        yield from (_cell(text, names[0], copy=True), " has ", *_subject(text, row, named), ". ")
+    yield from _sentences(text, row, named)
+
+
+def naming_columns(text: str, rows: list[Row]) -> list[int]:
+    """The fewest leading columns that tell the rows apart, not counting one that numbers them."""
+    naming: list[int] = []
+    names: list[list[str]] = []
+    for column in range(min(len(rows[0].cells) - 1, _MOST_NAMING_COLUMNS)):
+        cells = [text[slice(*row.cells[column])] for row in rows]
+        if max(map(len, cells)) > _LONGEST_NAME:
+            break
+        serial = [cell.rstrip(".") for cell in cells[:3]] == ["1", "2", "3"]
+        if not serial or len(rows[0].cells) == 2:
+            naming.append(column)
+            names.append(cells)
+            if len(set(zip(*names, strict=True))) >= 0.9 * len(rows):
+                return naming
+    return naming[:1]
+
+
+def _listed(text: str, cells: list[Span]) -> Iterator[Piece]:
+    cells = [cell for cell in cells if cell[0] < cell[1]]
+    between = " " if cells and text[cells[0][1] - 1] in ":：" else ": " if len(cells) == 2 else ", "
+    for number, cell in enumerate(cells, 1):
+        yield from (_cell(text, cell), ". " if number == len(cells) else between)
+
+
+def _sentences(text: str, row: Row, naming: Sequence[int]) -> Iterator[Piece]:
+    subject, latin = _subject(text, row, naming), _is_latin(text, row)
+    for column in row.filled(range(len(row.cells))):
+        if column in naming:
+            continue
+        header, value = _header(text, row, column), _cell(text, row.cells[column])
+        end = ". "
+        if unit := _UNIT.search(header.words):
+            header, end = header._replace(words=header.words[: unit.start()]), unit[0] + end
+        if not subject:
+            yield from (header, ": ", value, end)
+        elif not latin:
+            yield from (*subject, "的", header, "是", value, end.replace(". ", "。"))
+        elif header.words in ("from", "to", "by"):
+            yield from (*subject, " is ", header, " ", value, end)
+        elif header.words.isdigit():
+            yield from ("The value of ", *subject, " in ", header, " is ", value, end)
+        else:
+            yield from ("The ", header, " of ", *subject, " is ", value, end)
+
+
+def _subject(text: str, row: Row, naming: Sequence[int]) -> list[Piece]:
+    """What a row is called. A number or a code says little without its header."""
+    subject: list[Piece] = []
+    for column in row.filled(naming):
+        name = _cell(text, row.cells[column], copy=True)
+        subject += [", "] if subject else []
+        if any(map(str.isdigit, name.words)):
+            subject += [_header(text, row, column, copy=True), " "]
+        subject.append(name)
+    return subject
+
+
+def _header(text: str, row: Row, column: int, copy: bool = False) -> Shown:
+    """A column's header as it would be written within a sentence."""
+    assert row.headers
+    start, end = row.headers[column]
+    words = text[start:end].replace("_", " ")
+    if spelled_out := _ABBREVIATIONS.get(words.lower().rstrip(".")):
+        return Shown(spelled_out, ADDED)
+    lower = " ".join(w if w.isupper() and len(w) < 5 else w.lower() for w in words.split(" "))
+    in_row = row.headers[-1] > row.cells[0]
+    return Shown(lower if len(lower) == len(words) else words, start, copy or not in_row)
+
+
+def _cell(text: str, span: Span, copy: bool = False) -> Shown:
+    return Shown(text[slice(*span)], span[0], copy)
+
+
+def _is_latin(text: str, row: Row) -> bool:
+    """Chinese headers get Chinese sentences, and all others English ones."""
+    return not any("\u4e00" <= text[a] <= "\u9fff" for a, b in row.headers or () if a < b)

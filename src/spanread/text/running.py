@@ -1,0 +1,73 @@
+"""Running headers and footers: the lines that repeat at the top or bottom of a text's pages."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
+
+Span = tuple[int, int]
+
+# A header or a footer has at most this many lines, each of at most this length.
+_MOST_LINES, _LONGEST_LINE = 4, 300
+# A line is running if this share of the pages has it (odd and even pages may differ), or this many.
+_SHARE, _ENOUGH_PAGES = 0.4, 5
+_PAGE, _LINE = re.compile(r"[^\f]+"), re.compile(r"\S(?:[^\r\n]*\S)?")
+_NUMBER = re.compile(r"(?<!\d)\d{1,4}(?!\d)")
+
+
+@lru_cache(maxsize=2)
+def running_lines(text: str) -> list[Span]:
+    """The running lines of a text whose pages are separated by form feeds, in order.
+
+    Two lines are the same if they differ only in a number that counts the pages.
+    """
+    if "\f" not in text:
+        return []
+    edges: list[tuple[int, list[list[tuple[Span, set[Hashable]]]]]] = []
+    number = at = 0
+    for page in _PAGE.finditer(text):
+        number, at = number + text.count("\f", at, page.start()), page.start()
+        if lines := [line.span() for line in _LINE.finditer(text, *page.span())]:
+            ends = lines[: _MOST_LINES + 1], lines[: -_MOST_LINES - 2 : -1]
+            edges.append((number, [list(_candidates(text, side, number)) for side in ends]))
+    counts = Counter(
+        key for _, sides in edges for key in set().union(*(k for s in sides for _, k in s))
+    )
+    needed = min(max(2, _SHARE * len(edges)), _ENOUGH_PAGES)
+    found = set()
+    for _, sides in edges:
+        for side in sides:
+            for span, keys in side:
+                if max(counts[key] for key in keys) < needed:
+                    break
+                found.add(span)
+    return sorted(found)
+
+
+def _candidates(text: str, spans: list[Span], page: int) -> Iterator[tuple[Span, set[Hashable]]]:
+    """The lines from a page's edge inwards that could be running, each with its identities."""
+    lines = [text[start:end] for start, end in spans]
+    for span, line, inner in zip(spans[:_MOST_LINES], lines, [*lines[1:], ""], strict=False):
+        is_table_row = "\t" in line and "\t" in inner
+        if is_table_row or len(line) > _LONGEST_LINE:
+            return
+        line = " ".join(line.split())
+        numbered = (
+            (line[: n.start()], int(n[0]) - page, line[n.end() :]) for n in _NUMBER.finditer(line)
+        )
+        yield span, {line, *numbered}
+
+
+def around_running(text: str, spans: list[Span]) -> list[Span]:
+    """The spans, each cut into fragments on either side of any running lines that it crosses."""
+    if all(text.find("\f", *span) < 0 for span in spans):
+        return spans
+    fragments = []
+    for start, end in spans:
+        crossed = [at for a, b in running_lines(text) if start < a and b < end for at in (a, b)]
+        edges = [start, *crossed, end]
+        for first, last in zip(edges[::2], edges[1::2], strict=True):
+            if words := text[first:last].strip():
+                first = text.index(words, first)
+                fragments.append((first, first + len(words)))
+    return fragments
