@@ -19,7 +19,7 @@ def row(id, **fields):
 
 
 def write(name, *rows):
-    with open(name, "w") as file:
+    with open(name, "w") as file:  # noqa: PTH123
         file.writelines(json.dumps(row) + "\n" for row in rows)
 
 

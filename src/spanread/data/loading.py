@@ -200,7 +200,7 @@ def _in_memory(item: Any) -> Any:
 
 def _distinct_names(paths: list[Path]) -> list[str]:
     """Each path's stem or, where two share one, as much of the path as tells them apart."""
-    whole = [Path(os.path.abspath(path)) for path in paths]
+    whole = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - links keep their names
     if twice := [str(path) for path, n in Counter(whole).items() if n > 1]:
         raise DataError(f"{twice[0]} is given twice. Name it once.")
     stems = Counter(path.stem for path in whole)

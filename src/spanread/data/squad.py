@@ -25,5 +25,5 @@ def _descend(where: str, value: Any, inherited: dict[str, Any]) -> Iterable[Reco
             if key == "qas" and "id" in row:
                 shared["paragraph_id"] = row["id"]
             parts = numbered(where, noun, as_list(row[key], key))
-            return expand(parts, lambda where, part: _descend(where, part, shared))
+            return expand(parts, lambda where, part: _descend(where, part, shared))  # noqa: B023
     return [Record(where, inherited | row)]

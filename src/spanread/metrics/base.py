@@ -28,7 +28,7 @@ class Metric(ABC):
     positional: ClassVar[bool] = False  # whether it compares spans, not text
     settings: str  # whatever changes the numbers, for the signature
 
-    def __init__(self, examples: Sequence[Example]) -> None:
+    def __init__(self, examples: Sequence[Example]) -> None:  # noqa: B027
         """Fix the settings that depend on the data."""
 
     @abstractmethod

@@ -155,7 +155,7 @@ def _text(context: str) -> str:
     named = (
         len(context) < 1000 and any(mark in context for mark in "./\\") and context.strip("./\\~ ")
     )
-    if named and os.path.exists(os.path.expanduser(context)):
+    if named and os.path.exists(os.path.expanduser(context)):  # noqa: PTH110, PTH111
         raise DataError(
             f"The context {context!r} is the path of a file or folder, and ask takes text. Read it "
             f"with spanread.load_documents({context!r}), and give that as the context."

@@ -29,7 +29,7 @@ class Weights:
         self._first_stamp = self._stamp()
         self._checksums: dict[str, int] = {}
         with safe_open(self._path, "np") as file:
-            self._names = {_plain_name(name): name for name in file.keys()}
+            self._names = {_plain_name(name): name for name in file.keys()}  # noqa: SIM118
             self.shapes = {k: file.get_slice(name).get_shape() for k, name in self._names.items()}
 
     def _stamp(self) -> tuple[int, int]:

@@ -86,7 +86,7 @@ def _documents(paths: tuple[str, ...], texts: tuple[str, ...]) -> tuple[list[Doc
         documents.append(Document(piped, None if alone else _STDIN))
     for name in paths:
         # A passage given without --text is often too long for pathlib even to test.
-        if name != _STDIN and not os.path.exists(name):
+        if name != _STDIN and not os.path.exists(name):  # noqa: PTH110
             raise DataError(
                 f"{name} does not exist. Give a file or a folder, or text after --text."
             )

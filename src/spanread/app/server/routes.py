@@ -43,7 +43,7 @@ class Json(Response):
 
 def create_app(
     reader: Reader,
-    limits: Limits = Limits(),
+    limits: Limits = Limits(),  # noqa: B008  (It is frozen.)
     *,
     key: str | None = None,
     local: bool = True,
