@@ -349,6 +349,20 @@ def test_no_request_opens_a_model(monkeypatch, cached, download, status):
     assert status == 200 or "--multilingual" in reply.json()["error"]
 
 
+@pytest.mark.parametrize("key", [None, "sesame"])
+def test_the_openapi_document_describes_the_api_alone(key):
+    with serving(Dictated(), key=key) as client:
+        document = client.get("/openapi.json").json()
+    operation = document["paths"][PATH]["post"]
+    assert set(document["paths"]) == {PATH, "/health"}
+    assert {"top_k", "exact"} <= {parameter["name"] for parameter in operation["parameters"]}
+    assert operation["requestBody"]["required"]
+    assert {"200", "413", "422", "500", "502", "503"} <= set(operation["responses"])
+    assert operation.get("security") == (key and [{"key": []}])
+    assert set(document["components"]["schemas"]) == {"Example", "Prediction", "Answer", "Failure"}
+    assert "ocr" in document["components"]["schemas"]["Answer"]["properties"]
+
+
 def test_schemathesis_finds_no_fault(client, tmp_path):
     # A list with one faulty example is answered, and a well-formed example may not suit the model.
     command = [

@@ -7,17 +7,18 @@ from importlib.metadata import version
 from importlib.resources import files
 from typing import Any, TypeVar
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Body, Depends, FastAPI, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
-from spanread.app.server import answers, openapi, page
+from spanread.app.server import answers, page, schemas
 from spanread.app.server.bodies import Bodies
 from spanread.app.server.guard import Guard
 from spanread.app.server.lanes import Lane, ReadingLanes
 from spanread.app.server.limits import Limits
-from spanread.app.server.schemas import to_json
 from spanread.documents.loading import SUFFIXES
 from spanread.errors import DataError
 from spanread.reading.reader import Reader
@@ -32,13 +33,26 @@ _FILES = {
     "/page/page.js": ("page.js", "text/javascript"),
     "/page/icon.svg": ("icon.svg", "image/svg+xml"),
 }
+_SAMPLE = {"question": "Where does the kiln stand?", "context": "The kiln stands in Old Lowick."}
+_OPTIONS, _EXAMPLES = Query(), Body(openapi_examples={"One example": {"value": _SAMPLE}})
 
 
 class Json(Response):
     media_type = "application/json"
 
     def render(self, content: Any) -> bytes:
-        return to_json(content)
+        return schemas.to_json(content)
+
+
+class _SelfParsingRoute(APIRoute):
+    """FastAPI documents the endpoint's parameters, but passes it only the request.
+
+    The endpoint parses the body itself, so that it can limit its size and time, and answer the
+    good examples of a list that has faulty ones.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Any]:
+        return self.endpoint
 
 
 def create_app(
@@ -53,7 +67,11 @@ def create_app(
     app = FastAPIOffline(
         title="spanread",
         version=version("spanread"),
-        description=openapi.description(limits),
+        description=(
+            "Ask a document a question and get its exact words back. This server takes up to "
+            f"{limits.body_mb} MB and {limits.questions:,} questions in a request, and lets "
+            f"{limits.queue} requests wait in each lane."
+        ),
         redoc_url=None,
         favicon_url="page/icon.svg",
         redirect_slashes=False,
@@ -68,7 +86,11 @@ def create_app(
 
     file_lane = Lane(open_files, 1, limits.queue, heavy=True)
 
-    async def answer(request: Request) -> Response:
+    async def answer(
+        request: Request,
+        options: schemas.Options = _OPTIONS,
+        examples: schemas.Example | list[schemas.Example] = _EXAMPLES,
+    ) -> Response:
         def reply(coming: Iterator[Prediction]) -> Response:
             predictions = list(coming)
             rows = [prediction.to_dict() for prediction in predictions]
@@ -83,7 +105,7 @@ def create_app(
             async with bodies.take(request) as body:
                 form = await _parsed(page.parse, body, limits)
                 async for update in page.updates(form, reader, partial(lanes.run, request=request)):
-                    yield to_json(update) + b"\n"
+                    yield schemas.to_json(update) + b"\n"
 
         return await _streamed(lines())
 
@@ -95,15 +117,22 @@ def create_app(
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    # These read their own bodies, within limits, and have no use for FastAPI's layers.
-    app.add_route("/v1/answers", answer, ["POST"])
+    app.router.add_api_route(
+        "/v1/answers",
+        answer,
+        methods=["POST"],
+        operation_id="answer",
+        summary="Answer one example, or a list",
+        responses=schemas.RESPONSES,
+        dependencies=[Depends(HTTPBearer(scheme_name="key"))] if key else [],
+        route_class_override=_SelfParsingRoute,
+    )
     app.add_route("/page/answers", page_answers, ["POST"])
     app.add_route("/page/file", page_file, ["POST"])
     for path, (name, kind) in _FILES.items():
         content = (files(__package__) / "static" / name).read_text("utf-8")
         content = content.replace("{suffixes}", ",".join(SUFFIXES))
         app.add_route(path, _constant(CSS + content if kind == "text/css" else content, kind))
-    openapi.describe_answers(app.openapi(), limits, keyed=key is not None)
     paths = {getattr(route, "path", "") for route in app.routes}
     app.add_middleware(Guard, key=key, local=local, paths=paths)
     return app

@@ -74,6 +74,23 @@ class Failure(BaseModel):
     error: str
 
 
+_FAILED = Failure | list[Prediction]
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {"model": model, "description": description}
+    for status, model, description in [
+        (200, Prediction | list[Prediction], "A prediction for each example. Some may be errors."),
+        (401, Failure, "The key is missing or wrong."),
+        (403, Failure, "The Host header or the origin is refused."),
+        (408, Failure, "The body came too slowly."),
+        (413, Failure, "The body is too large."),
+        (422, _FAILED, "The request is faulty, or every example failed."),
+        (500, _FAILED, "The server or its model is at fault."),
+        (502, _FAILED, "Every example failed, and an LLM's endpoint is at fault."),
+        (503, Failure, "The queue is full."),
+    ]
+}
+
+
 def to_json(content: Any) -> bytes:
     # A lone surrogate has no UTF-8. It is written as \ud800, which is also its JSON.
     return json.dumps(content, ensure_ascii=False).encode(errors="backslashreplace")
