@@ -17,9 +17,8 @@ from pathlib import Path
 
 import spanread
 from spanread.api.blend import blend
+from spanread.data.identity import disjoint, marks
 from spanread.data.splitting import split
-from spanread.runtimes.learned import marks
-from spanread.training.leaks import strangers
 
 ROWS = {
     "plain": "plain",
@@ -36,7 +35,7 @@ ROWS = {
 def sets(arguments):
     """The examples to train on, to choose by, to leave unlabelled and to score."""
     scored = spanread.load(arguments.data / "phee/dev")
-    examples = strangers(spanread.load(arguments.data / "phee/train"), marks(scored))
+    examples = disjoint(spanread.load(arguments.data / "phee/train"), marks(scored))
     groups = sorted({example.group for example in examples})
     random.Random(arguments.seed).shuffle(groups)
     labelled = set(groups[: arguments.labelled])

@@ -12,14 +12,14 @@ from click.testing import CliRunner
 import spanread
 from spanread import Answer, DataError, ModelError, Reader
 from spanread.app.cli import cli
-from spanread.data import document_keys
+from spanread.data.identity import document_keys, marks
 from spanread.fitting.folded import FoldedRun
 from spanread.heads import tag
 from spanread.heads.settings import Settings
 from spanread.reading.evidence import certain
 from spanread.reading.manifest import leaves
 from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.learned import Learned, marks
+from spanread.runtimes.learned import Learned
 
 HEADS = {
     "span": Settings(),

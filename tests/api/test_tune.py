@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 import spanread
 from spanread import DataError, Document, Example, Reader
 from spanread.app.cli import cli
+from spanread.data.identity import marks
 from spanread.fitting import speed
 from spanread.fitting.agreement import Agreement
 from spanread.fitting.probes import sample_windows
@@ -22,7 +23,7 @@ from spanread.heads.settings import Settings
 from spanread.reading.blend import average
 from spanread.reading.loading import reader_for
 from spanread.reading.options import ReadOptions
-from spanread.runtimes.learned import Learned, marks
+from spanread.runtimes.learned import Learned
 from spanread.runtimes.machine import processor
 from spanread.runtimes.onnx import OnnxRuntime
 

@@ -20,7 +20,8 @@ from servers import Dictated
 import spanread
 from spanread import DataError, ModelError, Reader, SpanreadError
 from spanread.app.cli import cli
-from spanread.runtimes.learned import Learned, apart
+from spanread.data.identity import disjoint
+from spanread.runtimes.learned import Learned
 from spanread.training.history import History
 
 ROOT = Path(__file__).parents[2]
@@ -131,7 +132,7 @@ def test_copies_of_validation_documents_are_not_pseudo_labelled(tmp_path, tiny_b
     own = assignment(tmp_path)[0]
     for fold, left_out in [(own, 4), (3 - own, 0)]:
         learned = Learned.of(tmp_path / f"fold-{fold}").documents
-        assert len(apart(spanread.load(copies), learned)) == left_out
+        assert len(disjoint(spanread.load(copies), learned)) == left_out
 
 
 def test_unlabelled_data_that_is_all_copies_is_left_out(tmp_path, tiny_base, caplog):
@@ -259,7 +260,7 @@ def test_no_score_comes_from_documents_that_were_learned_before(tmp_path, tiny_b
     if role == "base":
         keys = {"base": spanread.train(ROWS, tmp_path / "a", base=tiny_base, epochs=1, dev_share=0)}
     run = spanread.train(ROWS, tmp_path / "run", epochs=1, **keys)
-    assert not run.scores and not apart(spanread.load(ROWS), Learned.of(run.path).documents)
+    assert not run.scores and not disjoint(spanread.load(ROWS), Learned.of(run.path).documents)
 
 
 def test_a_folded_run_teaches_fold_by_fold(tmp_path, tiny_base, folded):

@@ -15,12 +15,12 @@ from safetensors.torch import load_file
 
 import spanread
 from spanread import DataError, Document, Reader
+from spanread.data.splitting import assign_folds
 from spanread.data.unlabelled import load_unlabelled
 from spanread.heads.layout import Layout
 from spanread.runtimes.folder import ModelFolder
 from spanread.text.tokens import Tokenizer
 from spanread.training import adaptation
-from spanread.training.folds import deal
 from spanread.training.items import Item, make_items
 from spanread.training.labels import settings_for, tokenized
 from spanread.training.model import build_model
@@ -178,12 +178,12 @@ def test_folds_keep_documents_whole_and_cases_even_in_any_order():
     ]
     rows += [{"question": "a", "context": text, "group": "g"} for text in ("NOTE  7", "other")]
     examples = spanread.load(rows)
-    folds = deal(examples, 3, 0)
+    folds = assign_folds(examples, 3, 0)
     assert folds[:50:2] == folds[1:50:2] and folds[14] == folds[-1] == folds[-2]
     assert np.bincount(folds[4:50:4]).tolist() == [0, 4, 4, 4]
-    assert deal(examples[::-1], 3, 0) == folds[::-1] != deal(examples, 3, 1)[::-1]
+    assert assign_folds(examples[::-1], 3, 0) == folds[::-1] != assign_folds(examples, 3, 1)[::-1]
     with pytest.raises(DataError, match="30 folds and only 25 documents"):
-        deal(examples, 30, 0)
+        assign_folds(examples, 30, 0)
 
 
 def test_unlabelled_data_comes_in_many_forms(tmp_path):

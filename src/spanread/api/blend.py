@@ -12,6 +12,7 @@ import numpy as np
 from spanread.api.held_out import HeldOut, on_dev, out_of_fold
 from spanread.api.written import Written, write_new
 from spanread.data import Sources, load
+from spanread.data.identity import marks
 from spanread.errors import DataError, require
 from spanread.fitting.blend import CrossFit, fit_decision, fit_stacker, fit_weights
 from spanread.heads.settings import Settings
@@ -26,7 +27,7 @@ from spanread.reading.stacker import STACKER_FILE, Stacker
 from spanread.records import BadRecord, Example
 from spanread.runtimes.folder import MANIFEST_FILE, ModelFolder
 from spanread.runtimes.hub import SMALL_FILES, locate, weight_files
-from spanread.runtimes.learned import Learned, marks
+from spanread.runtimes.learned import Learned
 
 log = logging.getLogger("spanread")
 

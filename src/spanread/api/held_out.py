@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spanread.data import document_keys
+from spanread.data.identity import disjoint, document_keys, group_advice
 from spanread.errors import DataError, named
 from spanread.fitting.folded import FoldedRun
 from spanread.fitting.scores import FEWEST_DOCUMENTS, FOLDS
@@ -14,7 +14,7 @@ from spanread.reading.evidence import Evidence
 from spanread.reading.manifest import leaves
 from spanread.reading.reader import Reader
 from spanread.records import BadRecord, Example
-from spanread.runtimes.learned import Learned, apart, group_advice
+from spanread.runtimes.learned import Learned
 
 log = logging.getLogger("spanread")
 
@@ -65,7 +65,7 @@ def on_dev(folders: dict[str, Path], examples: list[Example], device: str | None
         )
     for name, folder in folders.items():
         learned = Learned.of(*leaves(folder))
-        if seen := len(examples) - len(apart(examples, learned.documents)):
+        if seen := len(examples) - len(disjoint(examples, learned.documents)):
             raise DataError(
                 f"{name} learned from the documents of {seen:,} of the {len(examples):,} dev "
                 "examples, which would flatter it. Give --dev other documents."
@@ -73,7 +73,7 @@ def on_dev(folders: dict[str, Path], examples: list[Example], device: str | None
             )
         if not learned.whole:
             log.warning("%s has no record of what it learned from, so that is not checked.", name)
-        if len(apart(examples, learned.scored)) < len(examples):
+        if len(disjoint(examples, learned.scored)) < len(examples):
             log.warning("%s was tuned on this dev data, which flatters it a little.", name)
     evidence = []
     for name, folder in folders.items():  # One run is in memory at a time.

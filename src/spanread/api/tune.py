@@ -11,6 +11,7 @@ import numpy as np
 
 from spanread.api.written import Written, write_new
 from spanread.data import Sources, load
+from spanread.data.identity import disjoint, group_advice, marks
 from spanread.data.splitting import split
 from spanread.errors import DataError, require
 from spanread.fitting.scores import fit_scores
@@ -24,7 +25,7 @@ from spanread.runtimes import onnx
 from spanread.runtimes.folder import PROBES_FILE, TUNING_FILE, ModelFolder
 from spanread.runtimes.graph import FAMILIES
 from spanread.runtimes.hub import ENGLISH_MODEL, SMALL_FILES, weight_files
-from spanread.runtimes.learned import Learned, apart, group_advice, marks
+from spanread.runtimes.learned import Learned
 from spanread.runtimes.machine import processor
 from spanread.runtimes.runtime import open_runtime
 from spanread.text.scripts import mostly_latin
@@ -89,7 +90,7 @@ def _without_learned_labels(examples: list[Example], learned: Learned, name: str
     labelled = [example for example in examples if example.labelled]
     if labelled and not learned.whole:
         log.warning("%s has no record of what it learned from, so that is not checked.", name)
-    seen = set(map(id, labelled)) - set(map(id, apart(labelled, learned.documents)))
+    seen = set(map(id, labelled)) - set(map(id, disjoint(labelled, learned.documents)))
     if seen:
         log.warning(
             "%s learned from the documents of %d of the %d labelled examples. Their labels would "

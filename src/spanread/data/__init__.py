@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from spanread.data.grouping import document_keys
+from spanread.data.identity import document_keys
 
 if TYPE_CHECKING:
     from spanread.data.loading import Sources, load, stream

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from spanread.data.grouping import document_keys
+from spanread.data.identity import disjoint, document_keys, marks, text_mark
 from spanread.errors import DataError
 from spanread.records import Example
 
@@ -28,14 +28,17 @@ def split(examples: list[Example], share: float, seed: int) -> tuple[list[Exampl
     return sides
 
 
-def assign_folds(documents: list[str], cases: list[str | None], count: int, seed: int) -> list[int]:
-    """The fold of each example, from 1, given the name of its document and its case.
+def assign_folds(examples: list[Example], count: int, seed: int) -> list[int]:
+    """The fold of each example, counted from 1.
 
     Each case's documents are spread evenly. The order of the examples makes no difference.
     """
     from sklearn.model_selection import StratifiedKFold
 
-    case_of = dict(sorted(zip(documents, (case or "" for case in cases), strict=True)))
+    keys = document_keys(examples)
+    name_of = dict(sorted(zip(keys, (text_mark(e.sources[0].text) for e in examples), strict=True)))
+    documents = [name_of[key] for key in keys]
+    case_of = dict(sorted(zip(documents, (e.case or "" for e in examples), strict=True)))
     if len(case_of) < count:
         raise DataError(
             f"There are {count} folds and only {len(case_of)} documents, as examples that share a "
@@ -52,11 +55,7 @@ def assign_folds(documents: list[str], cases: list[str | None], count: int, seed
 
 def unseen(dev: list[Example], train: list[Example]) -> list[Example]:
     """The dev examples whose documents are not trained on; all of them if there are none such."""
-    keys = document_keys([*train, *dev])
-    trained = set(keys[: len(train)])
-    kept = [
-        example for example, key in zip(dev, keys[len(train) :], strict=True) if key not in trained
-    ]
+    kept = disjoint(dev, marks(train))
     if 0 < len(kept) < len(dev):
         log.warning(
             "%d dev examples share a document with the training data and are not scored.",

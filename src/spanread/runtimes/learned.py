@@ -1,56 +1,14 @@
 """Which documents a model learned from, so that it is never scored on them."""
 
-import hashlib
 import json
-import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from spanread.records import Example
 from spanread.runtimes.folder import SETTINGS_FILE, TUNING_FILE, ModelFolder
 from spanread.stored import FORMAT_VERSION, refuse_newer
 
 LEARNED_FILE = "learned.json"
-
-
-@lru_cache(256)
-def text_mark(text: str) -> str:
-    """A hash that is the same for copies that differ in case or white space."""
-    return _hash("text " + "".join(unicodedata.normalize("NFKC", text).casefold().split()))
-
-
-@lru_cache(256)
-def _hash(text: str) -> str:
-    return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).hexdigest()
-
-
-def marks(examples: Iterable[Example]) -> frozenset[str]:
-    """Hashes of the examples' texts and groups."""
-    found: set[str] = set()
-    for example in examples:
-        found.update(text_mark(document.text) for document in example.sources)
-        if example.group is not None:
-            found.add(_hash(f"group {example.group}"))
-    return frozenset(found)
-
-
-def apart(examples: Iterable[Example], known: frozenset[str]) -> list[Example]:
-    """The examples that have neither a text nor a group among `known`."""
-    return [example for example in examples if not known or known.isdisjoint(marks([example]))]
-
-
-def group_advice(examples: Iterable[Example], known: frozenset[str]) -> str:
-    """A sentence to add where no text is `known`. Nothing tells a chance name from a real tie."""
-    tied = [example for example in examples if not known.isdisjoint(marks([example]))]
-    if not tied or any(text_mark(d.text) in known for e in tied for d in e.sources):
-        return ""
-    return (
-        f" Only groups are shared, such as {tied[0].group!r}, and no text. If the two data sets "
-        "are unrelated, rename this one's groups."
-    )
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from spanread.data.identity import marks
 from spanread.errors import DataError
 from spanread.files import replacing
 from spanread.fitting.scores import fit_scores
 from spanread.records import Example
 from spanread.runtimes.devices import move
 from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.learned import Learned, marks
+from spanread.runtimes.learned import Learned
 from spanread.runtimes.torch import TorchRuntime, load_model
 from spanread.training import defaults
 from spanread.training.card import model_card

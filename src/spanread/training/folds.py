@@ -1,30 +1,15 @@
-"""Dealing documents into folds, and scoring each model on the fold that it never saw."""
+"""Scoring each fold's model on the fold that it never saw."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from spanread.data import document_keys
-from spanread.data.splitting import assign_folds
 from spanread.files import replacing
 from spanread.fitting.folded import FoldedRun
 from spanread.fitting.scores import answers_of
 from spanread.reading.reader import Reader
 from spanread.records import Example
-from spanread.runtimes.learned import text_mark
 from spanread.training.card import folded_card
 from spanread.training.dev import under_metric
 from spanread.training.recipe import Recipe
-
-
-def deal(examples: Sequence[Example], count: int, seed: int) -> list[int]:
-    """Each example's fold. Copies that differ in case or white space are one document here."""
-    texts = [text_mark(example.sources[0].text) for example in examples]
-    keys = document_keys(
-        Example(question="", context=text, group=example.group)
-        for example, text in zip(examples, texts, strict=True)
-    )
-    names = dict(sorted(zip(keys, texts, strict=True)))
-    return assign_folds([names[key] for key in keys], [e.case for e in examples], count, seed)
 
 
 def read_fold(run: FoldedRun, fold: int, examples: list[Example], device: str) -> None:

@@ -2,14 +2,14 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from spanread.data import document_keys
+from spanread.data.identity import disjoint, document_keys, group_advice, marks
 from spanread.errors import DataError
 from spanread.records import Example
-from spanread.runtimes.learned import Learned, apart, group_advice, marks
+from spanread.runtimes.learned import Learned
 
 log = logging.getLogger("spanread")
 
@@ -31,7 +31,7 @@ class Source(NamedTuple):
 
     def leak(self, scored: list[Example], where: str, advice: str) -> DataError:
         known = self.learned.documents | self.learned.scored
-        seen = [example.id for example in scored if not apart([example], known)]
+        seen = [example.id for example in scored if not known.isdisjoint(marks([example]))]
         if not seen:
             return DataError(
                 f"{self.name} {_NO_RECORD}, so it could leak into {where}. Train it again with "
@@ -42,18 +42,6 @@ class Source(NamedTuple):
             f"examples in {where} (the first is {seen[0]}), so it would leak their labels. {advice}"
             + group_advice(scored, known)
         )
-
-
-def with_ties(known: frozenset[str], examples: Iterable[Example]) -> frozenset[str]:
-    """`known`, and the marks of whatever a text or a group ties to it, even through others."""
-    others = {marks([example]) for example in examples} if known else set()
-    while tied := {own for own in others if not known.isdisjoint(own)}:
-        known, others = known.union(*tied), others - tied
-    return known
-
-
-def strangers(examples: list[Example], known: frozenset[str]) -> list[Example]:
-    return apart(examples, with_ties(known, examples))
 
 
 def unlearned_split(
@@ -70,7 +58,7 @@ def unlearned_split(
     kept: list[Example] = []
     if not any(source.unknown for source in sources):
         learned = reduce(Learned.__or__, (source.learned for source in sources))
-        kept = strangers(held, learned.documents)
+        kept = disjoint(held, learned.documents)
         documents = defaultdict(list)
         for key, example in zip(document_keys(train), train, strict=True):
             documents[key].append(example)
@@ -84,26 +72,15 @@ def unlearned_split(
         *(blamed[-1].name, why, len(kept), len(held)),
         group_advice(held, blamed[-1].learned.documents),
     )
-    return _holding(kept, train + held)
-
-
-def without_copies(
-    train: list[Example], held: list[Example]
-) -> tuple[list[Example], list[Example]]:
-    """The split, with copies of a training text in another case or spacing trained on too."""
-    return _holding(strangers(held, marks(train)), train + held)
-
-
-def _holding(kept: list[Example], examples: list[Example]) -> tuple[list[Example], list[Example]]:
-    ours = set(map(id, kept))
-    return [example for example in examples if id(example) not in ours], kept
+    scored = set(map(id, kept))
+    return [example for example in train + held if id(example) not in scored], kept
 
 
 def unlearned_dev(dev: list[Example], sources: Sequence[Source]) -> list[Example]:
     """The dev examples that no source learned from. A real overlap with a teacher is refused."""
     _warn_of_trust(sources)
     for source in sources:
-        kept = strangers(dev, source.learned.documents)
+        kept = disjoint(dev, source.learned.documents)
         lost = len(dev) - len(kept)
         if source.unknown or (source.teaches and lost > _STRAY_SHARE * len(dev)):
             raise source.leak(dev, "the dev set", "Give other --dev data, or none.")

@@ -9,12 +9,14 @@ from itertools import starmap
 from pathlib import Path
 from typing import Any
 
+from spanread.data.identity import disjoint, linked_marks, marks
+from spanread.data.splitting import assign_folds
 from spanread.errors import DataError
 from spanread.fitting.folded import FoldedRun
 from spanread.metrics.profile import fixed_questions
 from spanread.records import Example
 from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.learned import Learned, apart, marks
+from spanread.runtimes.learned import Learned
 from spanread.training import defaults, folds, leaks
 from spanread.training.adaptation import adapt
 from spanread.training.dev import askable, under_metric
@@ -100,7 +102,7 @@ class _Session:
         self._train, self._held = self._guarded(material)
         self._gold = tokenized(self._train, self._tokenize)
         self._questions = sorted({one.example.question for one in self._gold})
-        self._texts = leaks.strangers(material.unlabelled, marks(self._held))
+        self._texts = disjoint(material.unlabelled, marks(self._held))
         if copies := len(material.unlabelled) - len(self._texts):
             log.info("Left out, as copies of dev documents: %d unlabelled examples.", copies)
         self._pool = self._to_label() if self._rounds else []
@@ -121,21 +123,20 @@ class _Session:
         if "recipe" in record and "held" not in record:  # 0.1.0 began it, with this very split.
             return train, held
         # A dev set that is wholly trained on was asked for as a training score.
-        honest = not material.named_dev or apart(held, marks(train))
+        honest = not material.named_dev or disjoint(held, marks(train))
         sources = [self._origin] if honest else []
         if self._teacher:
             sources.append(leaks.Source(self._teacher.name, self._teacher.learned))
         if material.named_dev:
-            strict = bool(self._rounds or self._recipe.folds)
-            if strict or honest:
-                sources.append(leaks.Source("The model itself", Learned(marks(train)), strict))
-            else:
+            if not honest and (self._rounds or self._recipe.folds):
+                sources.append(leaks.Source("The model itself", Learned(marks(train))))
+            elif not honest:
                 log.warning(
                     "Every dev document is also trained on, so the dev score is a training score."
                 )
             held = leaks.unlearned_dev(held, sources)
         elif held:
-            train, held = leaks.without_copies(*leaks.unlearned_split(train, held, sources))
+            train, held = leaks.unlearned_split(train, held, sources)
         if not (held or self._recipe.folds):
             log.warning("There is no dev set, so the last epoch is kept and nothing is scored.")
         record["held"] = len(held)
@@ -163,7 +164,7 @@ class _Session:
 
     def cross_validate(self, count: int) -> None:
         stage, recipe, run = self._stage, self._recipe, FoldedRun(self._stage.run.path)
-        assignment, device = folds.deal(self._train, count, recipe.fold_seed), str(stage.device)
+        assignment, device = assign_folds(self._train, count, recipe.fold_seed), str(stage.device)
         if stage.once(lambda: run.begun):  # Another release of scikit-learn might deal otherwise.
             assignment = run.assignment
         parts = [
@@ -191,13 +192,13 @@ class _Session:
         stage.finish(lambda: folds.conclude(run, stage.record, self._held, recipe, device))
 
     def _train_fold(self, stage: Stage, held: frozenset[str], teacher: Teacher | None) -> None:
-        home, copies = f"stages/{stage.run.path.name}", leaks.with_ties(held, self._texts)
-        gold = [one for one in self._gold if apart([one.example], held)]
+        home, copies = f"stages/{stage.run.path.name}", linked_marks(self._texts, held)
+        gold = [one for one in self._gold if held.isdisjoint(marks([one.example]))]
         if self._recipe.mask_answers:
-            base = self._adapted(f"{home}/adapted", gold, apart(self._texts, copies))
+            base = self._adapted(f"{home}/adapted", gold, disjoint(self._texts, copies))
         else:
             base = self._adapted("adapted", self._gold, self._texts)
-        self._teach(stage, home, base, gold, apart(self._pool, copies), teacher)
+        self._teach(stage, home, base, gold, disjoint(self._pool, copies), teacher)
 
     def _fold_teacher(self, fold: int, part: list[Example]) -> Teacher | None:
         if not self._origin.learned.innocent_of(marks(part)):

@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from spanread.data.identity import marks
 from spanread.reading.blend import average
 from spanread.reading.manifest import is_blend, leaves
 from spanread.reading.reader import Reader
 from spanread.records import Example
 from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.learned import Learned, marks
+from spanread.runtimes.learned import Learned
 from spanread.training.leaks import Source
 
 

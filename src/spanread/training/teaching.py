@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spanread.data.identity import text_mark
 from spanread.errors import DataError
 from spanread.files import replacing
 from spanread.heads.cells import expit
@@ -22,7 +23,6 @@ from spanread.reading.evidence import (
 )
 from spanread.reading.reader import Reader
 from spanread.records import Answer, BadRecord, Example, Span
-from spanread.runtimes.learned import text_mark
 from spanread.stored import stored
 from spanread.text.tokens import Tokens
 from spanread.training.dev import own_share
