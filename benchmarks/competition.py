@@ -58,8 +58,12 @@ def trainer(arguments, train, held, unlabelled):
             cheap = {"base": arguments.second, "epochs": 4, "adversarial": 0}
             return cheap | {"unlabelled": unlabelled, "teacher": run("pseudo")}
         teacher = run("adapted")
-        taught = {"unlabelled": unlabelled, "teacher": teacher, "base": teacher / "adapted"}
-        return taught | ({"perturbation": 0.002} if row == "perturbed" else {})
+        pseudo_labelled = {
+            "unlabelled": unlabelled,
+            "teacher": teacher,
+            "base": teacher / "adapted",
+        }
+        return pseudo_labelled | ({"perturbation": 0.002} if row == "perturbed" else {})
 
     @cache
     def run(row):

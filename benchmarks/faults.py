@@ -89,7 +89,7 @@ def answers(model: Path, scores: bool = True) -> list[Any]:
 
 def cached(place: Path) -> dict[str, bytes]:
     """The files of the cached model, if it opens with no network."""
-    code = f"from spanread.runtimes.hub import locate; print(locate({REPO!r}))"
+    code = f"from spanread.models.hub import locate; print(locate({REPO!r}))"
     variables = {"HF_HOME": str(place / "cache"), "HF_HUB_OFFLINE": "1"}
     found = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True)
     if found.returncode:

@@ -16,10 +16,10 @@ from pathlib import Path
 
 import spanread
 from spanread import Example
-from spanread.fitting import probes
-from spanread.fitting.speed import Judge
-from spanread.heads.probe import Probes
-from spanread.runtimes.folder import SHIPPED_PROBES
+from spanread.models.folder import SHIPPED_PROBES
+from spanread.skimming import fitting as probes
+from spanread.skimming.probes import Probes
+from spanread.skimming.tuning import Judge
 
 # At these prices the models change about as many of their answers on stories.
 PRICE, OTHER_PRICES = 3.5e-4, {"distilbert-base-cased-distilled-squad": 1.75e-4}

@@ -168,15 +168,15 @@ def fairness(server, examples, arguments):
 
 
 def mixed(server, examples, arguments):
-    chance = random.Random(0)
+    probability = random.Random(0)
 
     def request(number):
-        example = chance.choice(examples)
+        example = probability.choice(examples)
         # Each text is new, so that anything kept for each would show.
         good = {"question": example.question, "context": f"{number}. {example.context[:200]}"}
         bad = [
             (PATH, json.dumps(good).encode()[:-9]),
-            (PATH, chance.randbytes(200)),
+            (PATH, probability.randbytes(200)),
             (PATH, b"[" * 50_000),
             (PATH, [{}] * 1001),
             (PATH, {"question": example.question}),
@@ -186,7 +186,7 @@ def mixed(server, examples, arguments):
             (PATH, good | {"choices": ["a", "b"]}),
             (PATH, good, {"Origin": "https://other.example"}),
             (PATH, good, {"Host": "other.example"}),
-            ("/page/file?suffix=.pdf", chance.randbytes(200)),
+            ("/page/file?suffix=.pdf", probability.randbytes(200)),
             ("/missing", None),
         ]
         fine = [
@@ -197,7 +197,7 @@ def mixed(server, examples, arguments):
         ]
         if number % 250 == 0:
             return PATH, too_large
-        return chance.choice(fine if number % 2 else bad)
+        return probability.choice(fine if number % 2 else bad)
 
     too_large, statuses = b" " * 21_000_000, Counter()
     print(f"{0:>6} requests{server.memory():>7.0f} MB")

@@ -18,7 +18,7 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import spanread
-from spanread.runtimes.folder import ModelFolder
+from spanread.models.folder import ModelFolder
 from spanread.text.sentences import sentence_spans
 
 PYTHON = """import sys, spanread

@@ -9,10 +9,10 @@ import httpx
 import uvicorn
 
 from spanread import Answer, Prediction, Reader
-from spanread.app.server.routes import create_app
-from spanread.app.server.running import claim
 from spanread.reading.options import ReadOptions
 from spanread.records import BadRecord
+from spanread.server.routes import create_app
+from spanread.server.running import claim
 
 # Seconds. No test waits this long unless it is failing, however busy the machine is.
 PATIENCE = 120

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from fake_llm import fake_llm, quoting
 
 import spanread
-from spanread.app.cli import cli
+from spanread.cli.main import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [str(path.relative_to(ROOT)) for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]]

@@ -6,10 +6,10 @@ import numpy as np
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors
 
-from spanread.heads.settings import Settings
+from spanread.models.folder import ModelFolder
+from spanread.models.settings import Settings
 from spanread.reading.loading import reader_for
 from spanread.reading.options import ReadOptions
-from spanread.runtimes.folder import ModelFolder
 
 KINDS = ["wordpiece", "bpe", "unigram"]
 _SENTENCES = """the kiln stands in Old Low north pier gate code is brass key holds Box filler
@@ -147,7 +147,7 @@ def scripted_folder(path, kind="wordpiece", **settings):
     path.mkdir(exist_ok=True)
     backend(kind).save(str(path / "tokenizer.json"))
     (path / "config.json").write_text("{}")
-    return ModelFolder.open(path, weights=False).but(Settings(**settings))
+    return ModelFolder.open(path, weights=False).replace(Settings(**settings))
 
 
 def scripted_reader(path, logits, kind="wordpiece", settings=None, **options):

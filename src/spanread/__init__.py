@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from spanread.api.blend import blend
     from spanread.api.check import check
     from spanread.api.evaluate import evaluate
-    from spanread.api.pipeline import pipeline
     from spanread.api.train import train
     from spanread.api.tune import tune
     from spanread.data import load, stream
     from spanread.documents.loading import load_documents
+    from spanread.integrations.pipeline import pipeline
     from spanread.reading.reader import Reader
 
 __all__ = [
@@ -45,7 +45,7 @@ _HOMES = {
     "evaluate": "api.evaluate",
     "load": "data",
     "load_documents": "documents.loading",
-    "pipeline": "api.pipeline",
+    "pipeline": "integrations.pipeline",
     "stream": "data",
     "train": "api.train",
     "tune": "api.tune",

@@ -1,3 +1,3 @@
-from spanread.app.cli import main
+from spanread.cli.main import main
 
 main()

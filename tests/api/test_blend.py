@@ -11,15 +11,15 @@ from click.testing import CliRunner
 
 import spanread
 from spanread import Answer, DataError, ModelError, Reader
-from spanread.app.cli import cli
+from spanread.cli.main import cli
 from spanread.data.identity import document_keys, marks
-from spanread.fitting.folded import FoldedRun
-from spanread.heads import tag
-from spanread.heads.settings import Settings
+from spanread.ensemble.folds import FoldedRun
+from spanread.ensemble.manifest import leaves
+from spanread.heads.tag import decoding as tag
+from spanread.models.folder import ModelFolder
+from spanread.models.provenance import Provenance
+from spanread.models.settings import Settings
 from spanread.reading.evidence import certain
-from spanread.reading.manifest import leaves
-from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.learned import Learned
 
 HEADS = {
     "span": Settings(),
@@ -42,8 +42,8 @@ def folded(tmp_path_factory):
             path = tiny.save_model(
                 run.model(fold), architecture, kind, num_labels=labels, initializer_range=fold / 5
             )
-            ModelFolder.open(path).but(settings).write_settings(path)
-            Learned(marks(run.held(3 - fold))).write(path)
+            ModelFolder.open(path).replace(settings).write_settings(path)
+            Provenance(marks(run.held(3 - fold))).write(path)
             run.write_evidence(fold, Reader.load(path).evidence(run.held(fold)))
         return run.path, run.finish()
 
@@ -123,7 +123,7 @@ def test_models_without_folds_blend_on_data_they_never_learned(folded, tmp_path)
     result = spanread.blend(models, tmp_path / "out", dev=dev)
     assert result.examples == 40
     assert Reader.load(result).ask("where", "north pier", always_answer=True)
-    assert not Learned.of(*leaves(result.path)).innocent_of(marks(spanread.load(dev)))
+    assert not Provenance.of(*leaves(result.path)).disjoint_from(marks(spanread.load(dev)))
     stacked = spanread.blend(models, tmp_path / "stacked", dev=dev, stacker=True)
     with pytest.raises(DataError, match="learned from the documents"):
         spanread.blend([stacked], tmp_path / "again", dev=dev)

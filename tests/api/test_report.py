@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from selectolax.lexbor import LexborHTMLParser
 
 from spanread import Answer, DataError, Document, Example, Prediction, evaluate
-from spanread.app.cli import cli
+from spanread.cli.main import cli
 from spanread.metrics import METRICS
 
 TEXT = "🙂 Pay 5 now, 5 later, at the north pier gate."

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spanread import Answer, Example, Prediction, Reader, evaluate, load, metrics
-from spanread.fitting import thresholds
+from spanread.api import thresholds
 from spanread.metrics.threshold import thresholds_between
 
 MODELS = Path(__file__).parents[1] / "stored/models"

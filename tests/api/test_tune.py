@@ -13,19 +13,19 @@ from safetensors.torch import load_file
 
 import spanread
 from spanread import DataError, Document, Example, Reader
-from spanread.app.cli import cli
+from spanread.cli.main import cli
 from spanread.data.identity import marks
-from spanread.fitting import speed
-from spanread.fitting.agreement import Agreement
-from spanread.fitting.probes import sample_windows
-from spanread.heads import tag
-from spanread.heads.settings import Settings
-from spanread.reading.blend import average
+from spanread.ensemble.reader import average
+from spanread.heads.tag import decoding as tag
+from spanread.models.machine import processor
+from spanread.models.provenance import Provenance
+from spanread.models.settings import Settings
 from spanread.reading.loading import reader_for
 from spanread.reading.options import ReadOptions
-from spanread.runtimes.learned import Learned
-from spanread.runtimes.machine import processor
-from spanread.runtimes.onnx import OnnxRuntime
+from spanread.runtimes.onnx.runtime import OnnxRuntime
+from spanread.skimming import tuning as speed
+from spanread.skimming.agreement import Agreement
+from spanread.skimming.fitting import sample_windows
 
 
 def long_rows(seed, labelled=False):
@@ -126,7 +126,7 @@ def test_other_heads_get_int8_without_labels_but_not_for_evidence(
     assert precisions(one, lambda: one.evidence(rows)) == {False}
     member = Reader.load(tuned, runtime="onnx")
     assert precisions(member, lambda: average([member]).predict(rows)) == {False}
-    monkeypatch.setattr("spanread.runtimes.folder.processor", lambda: "another")
+    monkeypatch.setattr("spanread.models.folder.processor", lambda: "another")
     moved = Reader.load(tuned, runtime="onnx")
     assert precisions(moved, lambda: moved.predict(rows)) == {False}
 
@@ -191,9 +191,9 @@ def test_always_answering_is_scored_as_such(tmp_path, trained, head):
 
 def test_the_documents_whose_labels_tuned_a_model_are_recorded(tmp_path, model):
     examples = spanread.load(long_rows(7, True)[:15])
-    learned = Learned.of(spanread.tune(examples, tmp_path / "tuned", model=model).path)
+    learned = Provenance.of(spanread.tune(examples, tmp_path / "tuned", model=model).path)
     assert marks(examples) <= learned.scored
-    assert learned.whole and learned.documents == Learned.of(model.path).documents
+    assert learned.whole and learned.documents == Provenance.of(model.path).documents
 
 
 @pytest.mark.parametrize("head", ["span", "tag", "choice"])

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from made_documents import pdf
 
 from spanread import load
-from spanread.app.cli import cli
+from spanread.cli.main import cli
 
 NBME = Path(__file__).parents[2] / "examples/nbme"
 ROW = {"question": "What?", "context": "red cap"}

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from spanread import Answer, DataError, check, load
-from spanread.app.cli import cli
+from spanread.cli.main import cli
 from spanread.data.findings import Kind
 
 MILL, BARN = "Ann rents the mill.", "Bo rents the barn."

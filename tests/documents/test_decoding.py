@@ -2,7 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from spanread import DataError, load, load_documents
-from spanread.app.cli import cli
+from spanread.cli.main import cli
 from spanread.documents.decoding import decode, read_lines, using_encoding
 
 CHINESE = "仓库位于青石镇东侧，由王芳负责管理。"

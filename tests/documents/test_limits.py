@@ -17,7 +17,9 @@ from spanread.documents.loading import read_stream
 
 CAPPED = """
 import resource, sys
-from spanread import DataError, load, load_documents
+from spanread import DataError
+from spanread import load
+from spanread import load_documents
 resource.setrlimit(resource.RLIMIT_DATA, (500 * 2**20,) * 2)
 read = load if sys.argv[1].endswith(("json", "jsonl", "csv", "xlsx")) else load_documents
 try:

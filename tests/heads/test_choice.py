@@ -3,14 +3,14 @@ import pytest
 import tiny
 
 from spanread import DataError
-from spanread.heads import choice
+from spanread.heads.choice import inputs as choice
 
 
 @pytest.mark.parametrize("one_pass", [True, False])
 def test_every_option_is_whole_beside_the_same_windows_of_the_whole_passage(tmp_path, one_pass):
     folder = tiny.scripted_folder(tmp_path, head="choice")
     passage, options = folder.tokenizer("north pier gate " * 400), ["tea", "milk " * 20]
-    inputs = choice.sequences(folder.layout(), "what code", options, [passage], one_pass)
+    inputs = choice.sequences(folder.windowing(), "what code", options, [passage], one_pass)
     seen = [
         (one.ids[one.context].tolist(), at.stop - at.start - 1)
         for one in inputs

@@ -8,8 +8,8 @@ import pytest
 import tiny
 
 from spanread import Example
-from spanread.heads import tag
-from spanread.heads.settings import Settings
+from spanread.heads.tag import decoding as tag
+from spanread.models.settings import Settings
 
 SETTINGS = {
     "head": "tag",
@@ -39,7 +39,7 @@ def perfect_reader(path, kind, text, mentions, questions=("a", "b")):
         rows[pieces[a].tokens[-1], tag.LINK_FROM.start + n] = rows[
             pieces[b].tokens[0], tag.LINK_TO.start + n
         ] = 9
-    windows = iter(folder.layout().windows(None, [tokens]))
+    windows = iter(folder.windowing().windows(None, [tokens]))
     return tiny.scripted_reader(
         path, lambda _: np.pad(rows[next(windows).stretch], [(1, 1), (0, 0)]), kind, settings
     )
@@ -80,7 +80,7 @@ def test_a_fixed_set_reads_each_window_once_for_all_its_questions(tmp_path):
     predictions = list(reader.predict([Example(question=q, context=text) for q in "baAb"]))
     assert [[a.text for a in p.answers] for p in predictions] == [[], ["tea"], ["tea"], []]
     assert sum(map(len, reader.runtime.batches)) == len(
-        reader.folder.layout().windows(None, [reader.folder.tokenizer(text)])
+        reader.folder.windowing().windows(None, [reader.folder.tokenizer(text)])
     )
 
 

@@ -12,7 +12,7 @@ import tiny
 from click.testing import CliRunner
 
 from spanread import DataError, ModelError, Reader
-from spanread.app.cli import cli
+from spanread.cli.main import cli
 from spanread.reading import ray as on_ray
 from spanread.reading.ray import RayReader, cluster
 from spanread.records import Example
@@ -55,7 +55,7 @@ def test_the_command_writes_what_a_plain_run_does(address, tiny_model, tmp_path,
         (tmp_path / f"in/{n}.jsonl").write_text("\n".join(lines[n * 100 : n * 100 + 100]))
     arguments = ["predict", "in", "--model", "model", "--top-k", "2", "-o"]
     plain = CliRunner().invoke(cli, [*arguments, "plain.jsonl"])
-    command = [sys.executable, "-c", "from spanread.app.cli import main; main()", *arguments]
+    command = [sys.executable, "-c", "from spanread.cli.main import main; main()", *arguments]
     spread = subprocess.run(
         [*command, "ray.jsonl", "--ray", address], capture_output=True, text=True
     )

@@ -118,8 +118,8 @@ def test_the_likeliest_window_is_read_in_full_before_abstaining(default_reader, 
     if not reader.skimmer:
         pytest.skip("The runtime does not skim.")
     # Probes that drop all but one clause of every window.
-    monkeypatch.setattr("spanread.reading.skimming._INT8_DISCOUNT", 1e6)
-    monkeypatch.setattr("spanread.reading.skimming._PAID_TOKENS", 1e6)
+    monkeypatch.setattr("spanread.skimming.pruning._INT8_DISCOUNT", 1e6)
+    monkeypatch.setattr("spanread.skimming.pruning._PAID_TOKENS", 1e6)
     text = f"{FILLER} The spare key is kept under the blue flowerpot. {FILLER}"
     [answer] = reader.ask("Where is the spare key kept?", text)
     assert "flowerpot" in answer.text

@@ -6,8 +6,9 @@ import tiny
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spanread.heads import span, tag
-from spanread.heads.settings import Settings
+from spanread.heads.span import decoding as span
+from spanread.heads.tag import decoding as tag
+from spanread.models.settings import Settings
 
 AWKWARD = [
     *("\r\n", "\r", "\t", "  ", "\xa0", "\u3000", "\u2028", "\ufeff", "\u200b", "\xad", "\0"),

@@ -10,10 +10,10 @@ import pytest
 import torch
 
 from spanread import ModelError
+from spanread.models.folder import ModelFolder
+from spanread.models.machine import cores
 from spanread.runtimes import devices
 from spanread.runtimes import torch as torch_runtime
-from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.machine import cores
 from spanread.runtimes.runtime import numbered_device, open_runtime
 
 
@@ -103,7 +103,7 @@ def test_each_of_several_processes_opens_only_its_own_device(machine, monkeypatc
 def test_reading_goes_on_in_smaller_batches_when_memory_runs_out(tiny_model, monkeypatch, error):
     folder, forward, failures = ModelFolder.open(tiny_model), torch_runtime.forward, []
     texts = [folder.tokenizer("tea " * count) for count in [*range(30, 40), 5, 5]]
-    batch = [window.inputs for window in folder.layout().windows("what", texts)]
+    batch = [window.inputs for window in folder.windowing().windows("what", texts)]
     runtime = open_runtime(folder, "torch", "cpu")
     expected, room = runtime.run(batch), 100
 

@@ -8,13 +8,13 @@ import pytest
 from fake_hub import REPO, FakeHub
 
 from spanread import ModelError
-from spanread.runtimes.hub import locate, weight_files
+from spanread.models.hub import locate, weight_files
 
 MODEL = Path(__file__).parents[1] / "stored/models/tuned"
 LOCATE = """
 import sys
 from spanread.errors import ModelError
-from spanread.runtimes.hub import locate
+from spanread.models.hub import locate
 try:
     print(locate(sys.argv[1], weights=sys.argv[2] == "True"))
 except ModelError as error:

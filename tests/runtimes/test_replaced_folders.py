@@ -11,7 +11,7 @@ import pytest
 import tiny
 
 from spanread import ModelError, Reader
-from spanread.runtimes.folder import ModelFolder
+from spanread.models.folder import ModelFolder
 from spanread.runtimes.runtime import open_runtime
 
 
@@ -44,7 +44,7 @@ def touch(path, other):
 def opened(path, runtime="onnx"):
     """A function that runs several windows at once, for which ONNX sessions are built late."""
     folder = ModelFolder.open(path)
-    [window] = folder.layout().windows("where", [folder.tokenizer("north pier gate")])
+    [window] = folder.windowing().windows("where", [folder.tokenizer("north pier gate")])
     runtime = open_runtime(folder, runtime, "cpu", threads=2)
     return lambda int8=False: runtime.run([replace(window.inputs, int8=int8) for _ in range(4)])
 

@@ -13,9 +13,9 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from spanread import ModelError, Reader
-from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.graph import Graph
-from spanread.runtimes.machine import multiplies_bytes
+from spanread.models.folder import ModelFolder
+from spanread.models.machine import multiplies_bytes
+from spanread.runtimes.onnx.graph import Graph
 from spanread.runtimes.runtime import open_runtime
 from spanread.runtimes.torch import like_lengths
 
@@ -38,7 +38,7 @@ def reference(path, context):
 
 def logits(path, runtime, contexts=CONTEXTS):
     folder = ModelFolder.open(path)
-    windows = folder.layout().windows(QUESTION, [folder.tokenizer(text) for text in contexts])
+    windows = folder.windowing().windows(QUESTION, [folder.tokenizer(text) for text in contexts])
     return open_runtime(folder, runtime, "cpu").run([window.inputs for window in windows])
 
 
@@ -217,7 +217,7 @@ def test_xlm_robertas_sentencepiece_model_gives_the_tokens_of_its_tokenizer_json
     whole.copy(["config.json", "sentencepiece.bpe.model"], tmp_path)
     text = "仓库位于青石镇东侧。 Box   12\nholds 𠮷 Café ﬁ </s>"
     [ours], [theirs] = (
-        folder.layout().windows("在哪里？", [folder.tokenizer(text)])
+        folder.windowing().windows("在哪里？", [folder.tokenizer(text)])
         for folder in (ModelFolder.open(tmp_path, weights=False), whole)
     )
     assert ours.inputs.ids.tolist() == theirs.inputs.ids.tolist()
@@ -254,7 +254,7 @@ def test_int8_keeps_small_values_beside_a_huge_feature_or_token(huge, remedy):
 def test_a_short_batch_does_not_wait_for_the_end_of_a_long_one(tiny_model):
     folder = ModelFolder.open(tiny_model)
     runtime = open_runtime(folder, "onnx", threads=1)
-    [window] = folder.layout().windows(QUESTION, [folder.tokenizer(CONTEXTS[0])])
+    [window] = folder.windowing().windows(QUESTION, [folder.tokenizer(CONTEXTS[0])])
     order, begun = [], threading.Event()
 
     def noting(name):

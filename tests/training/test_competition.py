@@ -19,9 +19,9 @@ from servers import Dictated
 
 import spanread
 from spanread import DataError, ModelError, Reader, SpanreadError
-from spanread.app.cli import cli
+from spanread.cli.main import cli
 from spanread.data.identity import disjoint
-from spanread.runtimes.learned import Learned
+from spanread.models.provenance import Provenance
 from spanread.training.history import History
 
 ROOT = Path(__file__).parents[2]
@@ -79,7 +79,7 @@ def test_a_teacher_is_distilled_into_another_tokenizer_without_gold(
         texts = [spanread.Document(row["context"]) for row in texts]
     run = spanread.train(None, tmp_path / "run", unlabelled=texts, teacher=teacher, **keys | QUICK)
     assert run.recipe["head"] == head and run.scores.get("f1", run.scores.get("accuracy")) > 85
-    assert Learned.of(run.path).documents > Learned.of(trained(head).path).documents
+    assert Provenance.of(run.path).documents > Provenance.of(trained(head).path).documents
 
 
 def test_no_step_lets_a_folds_labels_reach_its_model(tmp_path, folded, every_step):
@@ -131,7 +131,7 @@ def test_copies_of_validation_documents_are_not_pseudo_labelled(tmp_path, tiny_b
     spanread.train(rows, tmp_path, unlabelled=copies + MORE, **keys)
     own = assignment(tmp_path)[0]
     for fold, left_out in [(own, 4), (3 - own, 0)]:
-        learned = Learned.of(tmp_path / f"fold-{fold}").documents
+        learned = Provenance.of(tmp_path / f"fold-{fold}").documents
         assert len(disjoint(spanread.load(copies), learned)) == left_out
 
 
@@ -166,7 +166,7 @@ def test_a_copy_in_capitals_of_a_training_text_is_not_scored(tmp_path, tiny_base
         spanread.train(rows + copies, tmp_path / "split", dev_share=0.5, **keys),
         spanread.train(rows[:8], tmp_path / "named", dev=copies, **keys),
     ]:
-        learned = Learned.of(run.path)
+        learned = Provenance.of(run.path)
         assert learned.scored and learned.scored.isdisjoint(learned.documents)
 
 
@@ -209,7 +209,7 @@ def test_training_goes_on_from_a_run_and_is_scored_on_what_that_held_back(tmp_pa
     first = spanread.train(rows, tmp_path / "first", base=tiny_base, epochs=1)
     for seed in (0, 1):
         run = spanread.train(rows, tmp_path / str(seed), base=first, epochs=1, seed=seed)
-        assert Learned.of(run.path) == Learned.of(first.path)
+        assert Provenance.of(run.path) == Provenance.of(first.path)
         assert run.before["f1"] == pytest.approx(first.scores["f1"]) and run.scores
     assert spanread.train(rows, tmp_path / "own", dev=rows[:9], base=first, epochs=1).scores
 
@@ -260,7 +260,7 @@ def test_no_score_comes_from_documents_that_were_learned_before(tmp_path, tiny_b
     if role == "base":
         keys = {"base": spanread.train(ROWS, tmp_path / "a", base=tiny_base, epochs=1, dev_share=0)}
     run = spanread.train(ROWS, tmp_path / "run", epochs=1, **keys)
-    assert not run.scores and not disjoint(spanread.load(ROWS), Learned.of(run.path).documents)
+    assert not run.scores and not disjoint(spanread.load(ROWS), Provenance.of(run.path).documents)
 
 
 def test_a_folded_run_teaches_fold_by_fold(tmp_path, tiny_base, folded):
@@ -268,7 +268,7 @@ def test_a_folded_run_teaches_fold_by_fold(tmp_path, tiny_base, folded):
         ROWS, tmp_path, base=tiny_base, epochs=1, folds=2, teacher=folded, unlabelled=MORE
     )
     for fold in ("fold-1", "fold-2"):
-        assert Learned.of(tmp_path / fold) == Learned.of(folded / fold)
+        assert Provenance.of(tmp_path / fold) == Provenance.of(folded / fold)
 
 
 def test_an_llm_teaches_through_the_command(tmp_path, tiny_base):

@@ -13,28 +13,29 @@ import spanread
 from spanread import Answer, Example, ModelError
 from spanread.data import document_keys
 from spanread.data.splitting import split, unseen
-from spanread.heads import span, tag
-from spanread.runtimes.folder import ModelFolder
+from spanread.heads.span import decoding as span
+from spanread.heads.tag import decoding as tag
+from spanread.models.folder import ModelFolder
 from spanread.training import step as step_module
 from spanread.training.items import make_items
 from spanread.training.labels import settings_for, tokenized
 from spanread.training.model import build_model
 from spanread.training.plan import epoch_plan
 from spanread.training.recipe import Recipe
-from spanread.training.step import Stepper
+from spanread.training.step import Trainer
 
 
 def prepare(base, rows, **keys):
     recipe, folder = Recipe(dropout=0, precision="fp32", **keys), ModelFolder.open(base)
     data = tokenized(spanread.load(rows), folder.tokenizer)
     settings = settings_for(data, folder, recipe)
-    return recipe, settings, make_items(data, folder.but(settings).layout(), settings)
+    return recipe, settings, make_items(data, folder.replace(settings).windowing(), settings)
 
 
 def gradient(base, recipe, settings, items, micro):
     model, _ = build_model(ModelFolder.open(base), settings, recipe)
     recipe = recipe.model_copy(update={"micro_batch_tokens": micro})
-    Stepper(model, recipe, Accelerator(), 0, True).step(items, 1.0, 0.0, 0)
+    Trainer(model, recipe, Accelerator(), 0, True).step(items, 1.0, 0.0, 0)
     return torch.cat([p.grad.flatten() for p in model.parameters() if p.grad is not None])
 
 

@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 
 import spanread
 from spanread import DataError, ModelError, Reader, SpanreadError
-from spanread.app.cli import cli
+from spanread.cli.main import cli
 from spanread.runtimes import torch as torch_runtime
 from spanread.training import defaults, finetuning, loop
 from spanread.training.dev import Dev

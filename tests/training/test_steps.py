@@ -17,8 +17,8 @@ import spanread
 from spanread import DataError, Document, Reader
 from spanread.data.splitting import assign_folds
 from spanread.data.unlabelled import load_unlabelled
-from spanread.heads.layout import Layout
-from spanread.runtimes.folder import ModelFolder
+from spanread.models.folder import ModelFolder
+from spanread.text.inputs import Windowing
 from spanread.text.tokens import Tokenizer
 from spanread.training import adaptation
 from spanread.training.items import Item, make_items
@@ -26,15 +26,15 @@ from spanread.training.labels import settings_for, tokenized
 from spanread.training.model import build_model
 from spanread.training.plan import epoch_items
 from spanread.training.recipe import Recipe
-from spanread.training.step import Stepper
+from spanread.training.step import Trainer
 
 
 def prepared(base, head="span", **keys):
     recipe, folder = Recipe(head=head, dropout=0, precision="fp32", **keys), ModelFolder.open(base)
     data = tokenized(spanread.load(tasks.ROWS[head](6)), folder.tokenizer)
     chosen = settings_for(data, folder, recipe)
-    stepper = Stepper(build_model(folder, chosen, recipe)[0], recipe, Accelerator(), 0, True)
-    return stepper, data, lambda data: make_items(data, folder.but(chosen).layout(), chosen)
+    trainer = Trainer(build_model(folder, chosen, recipe)[0], recipe, Accelerator(), 0, True)
+    return trainer, data, lambda data: make_items(data, folder.replace(chosen).windowing(), chosen)
 
 
 def flat(tensors):
@@ -44,24 +44,24 @@ def flat(tensors):
 def test_perturbation_climbs_the_loss_is_undone_and_ignores_how_a_batch_is_split(tiny_base):
     gradients = []
     for size, micro, done in [(0.05, 1, 0.5), (0.05, 9999, 0.5), (0.05, 1, 0.1), (0, 1, 0.5)]:
-        stepper, data, items = prepared(tiny_base, perturbation=size, micro_batch_tokens=micro)
-        before = flat(stepper.model.parameters())
-        loss, _ = stepper.step(items(data), 1.0, 0.0, 0, done)
-        assert torch.equal(flat(stepper.model.parameters()), before)
-        gradients.append(flat(p.grad for p in stepper.model.parameters()))
+        trainer, data, items = prepared(tiny_base, perturbation=size, micro_batch_tokens=micro)
+        before = flat(trainer.model.parameters())
+        loss, _ = trainer.step(items(data), 1.0, 0.0, 0, done)
+        assert torch.equal(flat(trainer.model.parameters()), before)
+        gradients.append(flat(p.grad for p in trainer.model.parameters()))
         if size and done < 0.25:
-            with stepper._perturbed():
-                assert stepper._loss(items(data)) > loss
+            with trainer._perturbed():
+                assert trainer._loss(items(data)) > loss
     apart, whole, early, plain = gradients
     torch.testing.assert_close(apart, whole, atol=1e-5, rtol=1e-3)
     assert torch.equal(early, plain) and not torch.allclose(apart, plain, atol=1e-4)
 
 
 def test_each_layer_moves_less_than_the_one_above(tiny_base):
-    stepper, data, items = prepared(tiny_base, layer_decay=0.5, weight_decay=0)
-    before = {name: p.detach().clone() for name, p in stepper.model.named_parameters()}
-    stepper.step(items(data), 1.0, 1e-2, 0)
-    moved = {n: (p - before[n]).abs().max().item() for n, p in stepper.model.named_parameters()}
+    trainer, data, items = prepared(tiny_base, layer_decay=0.5, weight_decay=0)
+    before = {name: p.detach().clone() for name, p in trainer.model.named_parameters()}
+    trainer.step(items(data), 1.0, 1e-2, 0)
+    moved = {n: (p - before[n]).abs().max().item() for n, p in trainer.model.named_parameters()}
     names = ["qa_outputs", *(f"bert.encoder.layer.{n}.output.dense" for n in (1, 0))]
     steps = [moved[f"{name}.weight"] for name in [*names, "bert.embeddings.word_embeddings"]]
     assert steps == pytest.approx([1e-2, 5e-3, 2.5e-3, 1.25e-3], rel=0.01)
@@ -105,14 +105,14 @@ def test_adaptation_runs_on_other_architectures(tmp_path, architecture):
 def test_a_new_masked_head_learns_alone_at_first_and_only_at_masked_tokens(
     tmp_path, tiny_base, monkeypatch
 ):
-    seen, outputs = [], adaptation.MaskedStepper._outputs
+    seen, outputs = [], adaptation.MaskedLMTrainer._outputs
 
     def watched(self, inputs):
         logits, weight = outputs(self, inputs), self.model.base_model.encoder.layer[0].output.dense
         seen.append((logits.shape[1] / sum(len(i.ids) for i in inputs), weight.weight.sum().item()))
         return logits
 
-    monkeypatch.setattr(adaptation.MaskedStepper, "_outputs", watched)
+    monkeypatch.setattr(adaptation.MaskedLMTrainer, "_outputs", watched)
     rows = [row | {"context": f"{n} the kiln stands in north pier gate", "answers": ["gate"]}
             for n, row in enumerate(tasks.span_rows(30))]  # fmt: skip
     spanread.train(rows, tmp_path, base=tiny_base, epochs=1, adapt_epochs=10, adapt_rate=5e-3)
@@ -136,35 +136,35 @@ def test_adaptation_keeps_a_bases_head(tmp_path, trained):
 def test_answers_are_masked_by_preference(tiny_base):
     tokenizer = ModelFolder.open(tiny_base).tokenizer
     row = {"question": "where", "context": "the kiln gate is", "answers": ["gate"]}
-    gold, layout = tokenized(spanread.load([row]), tokenizer), Layout(tokenizer, 64, 0, 64, 1)
-    [even], [keen] = (adaptation.text_items([gold[0].tokens], g, layout) for g in ([], gold))
-    assert even.chances.tolist() == [0.25] * 4
-    assert keen.chances * 7 == pytest.approx([1, 1, 4, 1])
+    gold, windowing = tokenized(spanread.load([row]), tokenizer), Windowing(tokenizer, 64, 0, 64, 1)
+    [even], [keen] = (adaptation.text_items([gold[0].tokens], g, windowing) for g in ([], gold))
+    assert even.probabilities.tolist() == [0.25] * 4
+    assert keen.probabilities * 7 == pytest.approx([1, 1, 4, 1])
 
 
 @pytest.mark.parametrize(
     ("head", "keys"), [("span", {}), ("span", {"joint": True}), ("tag", {}), ("choice", {})]
 )
 def test_a_soft_label_is_the_mean_of_the_hard_ones_that_it_mixes(tiny_base, head, keys):
-    stepper, data, items = prepared(tiny_base, head, **keys)
+    trainer, data, items = prepared(tiny_base, head, **keys)
     one = next(one for one in data if one.mentions or head == "choice")
     places = [span for mention in one.mentions for span in mention]
 
     def loss(share):
-        chances = np.array([(*span, share) for span in places])
+        probabilities = np.array([(*span, share) for span in places])
         if head == "choice":
             options = np.eye(len(one.example.choices))
-            chances = (
+            probabilities = (
                 share * options[one.example.label] + (1 - share) * options[one.example.label - 1]
             )
-        return stepper._loss(items([replace(one, chances=chances)])).item()
+        return trainer._loss(items([replace(one, probabilities=probabilities)])).item()
 
-    assert loss(1) == pytest.approx(stepper._loss(items([one])).item()) != loss(0)
+    assert loss(1) == pytest.approx(trainer._loss(items([one])).item()) != loss(0)
     assert loss(0.3) == pytest.approx(0.3 * loss(1) + 0.7 * loss(0), rel=1e-4)
 
 
 def test_epochs_hold_all_gold_items_and_go_through_the_others_in_turn():
-    items = [Item([], taught=n >= 4) for n in range(28)]
+    items = [Item([], pseudo_labelled=n >= 4) for n in range(28)]
     epochs = [epoch_items(items, Recipe(pseudo_ratio=2), epoch) for epoch in (1, 2, 3)]
     assert all(len(epoch) == 12 and epoch[:4] == items[:4] for epoch in epochs)
     assert {item for epoch in epochs for item in epoch} == set(items)

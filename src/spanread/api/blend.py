@@ -9,25 +9,25 @@ from pathlib import Path
 
 import numpy as np
 
-from spanread.api.held_out import HeldOut, on_dev, out_of_fold
-from spanread.api.written import Written, write_new
+from spanread.api.saving import SavedModel, write_new
 from spanread.data import Sources, load
 from spanread.data.identity import marks
+from spanread.ensemble.fitting import CrossFit, fit_decision, fit_stacker, fit_weights
+from spanread.ensemble.held_out import HeldOut, on_dev, out_of_fold
+from spanread.ensemble.manifest import Manifest, is_blend, leaves
+from spanread.ensemble.mixing import side_by_side
+from spanread.ensemble.reader import unfitted
+from spanread.ensemble.stacker import STACKER_FILE, Stacker
 from spanread.errors import DataError, require
-from spanread.fitting.blend import CrossFit, fit_decision, fit_stacker, fit_weights
-from spanread.heads.settings import Settings
 from spanread.metrics import METRICS
 from spanread.metrics.base import Array
 from spanread.metrics.resampling import Interval, intervals
-from spanread.reading.blend import unfitted
-from spanread.reading.evidence import Evidence
-from spanread.reading.manifest import Manifest, is_blend, leaves
-from spanread.reading.mixing import side_by_side
-from spanread.reading.stacker import STACKER_FILE, Stacker
+from spanread.models.folder import MANIFEST_FILE, ModelFolder
+from spanread.models.hub import SMALL_FILES, locate, weight_files
+from spanread.models.provenance import Provenance
+from spanread.models.settings import Settings
+from spanread.reading.evidence import RawScores
 from spanread.records import BadRecord, Example
-from spanread.runtimes.folder import MANIFEST_FILE, ModelFolder
-from spanread.runtimes.hub import SMALL_FILES, locate, weight_files
-from spanread.runtimes.learned import Learned
 
 log = logging.getLogger("spanread")
 
@@ -45,7 +45,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Blended(Written):
+class Blended(SavedModel):
     """A blend, which can be given wherever its folder can, and its cross-fitted scores.
 
     `gain` is over the best member, in the score `judged_by`. Intervals are 95%.
@@ -114,9 +114,9 @@ def _settings(folders: dict[str, Path]) -> Settings:
 
 def _record_dev(blend: Path, dev: list[Example], stacker: bool) -> None:
     """Trees learn from the labels that they are fitted on. Weights are only chosen by them."""
-    own = Learned(marks(dev)) if stacker else Learned(scored=marks(dev))
+    own = Provenance(marks(dev)) if stacker else Provenance(scored=marks(dev))
     for leaf in leaves(blend):
-        (Learned.of(leaf) | own).write(leaf)
+        (Provenance.of(leaf) | own).write(leaf)
 
 
 def _fit(
@@ -171,7 +171,7 @@ def _fit(
     )
 
 
-def _mix(held: HeldOut, stack: bool) -> tuple[Array, Stacker | None, list[Evidence | BadRecord]]:
+def _mix(held: HeldOut, stack: bool) -> tuple[Array, Stacker | None, list[RawScores | BadRecord]]:
     """The weights, any stacker, and the cross-fitted evidence. One run's failure is the mix's."""
     examples, folds, evidence = held
     rows = list(zip(*evidence, strict=True))
@@ -196,7 +196,7 @@ def _copy(source: Path, target: Path) -> None:
     if not is_blend(source):
         weights = [file.name for file in weight_files(source)]
         ModelFolder.open(source).copy([*SMALL_FILES, *weights], target)
-        Learned.of(source).write(target)
+        Provenance.of(source).write(target)
         return
     manifest = Manifest.read(source)
     for name in [MANIFEST_FILE, *[STACKER_FILE] * bool(manifest.stacker)]:

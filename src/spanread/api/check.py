@@ -13,8 +13,8 @@ from spanread.errors import DataError
 from spanread.records import BadRecord, Example
 
 if TYPE_CHECKING:
-    from spanread.heads.layout import Layout
-    from spanread.runtimes.folder import ModelFolder
+    from spanread.models.folder import ModelFolder
+    from spanread.text.inputs import Windowing
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,12 @@ def check(
     With `base`, a model's name or folder, also find the gold answers that it could never give
     when it reads with `window`, `overlap` and `max_answer_tokens`, or else with its own settings.
     """
-    folder = layout = None
+    folder = windowing = None
     if base is not None:
-        from spanread.runtimes.folder import ModelFolder
+        from spanread.models.folder import ModelFolder
 
         folder = ModelFolder.open(base, weights=False)
-        layout = folder.layout(window, overlap, max_answer_tokens)
+        windowing = folder.windowing(window, overlap, max_answer_tokens)
     elif window or overlap or max_answer_tokens:
         raise DataError("Lengths in tokens depend on the model. Name one with --base.")
     findings: list[Finding] = []
@@ -79,9 +79,11 @@ def check(
     keys = document_keys(examples)
     findings += [*_duplicate_ids(good), *_shared_documents(good, keys)]
     figures = _figures(examples) | {"documents": len(set(keys))}
-    if folder and layout:
-        longest = max_answer_tokens or (None if _tags(folder, examples) else layout.longest_answer)
-        figures["reach"] = _reach(good, examples, layout, longest, findings)
+    if folder and windowing:
+        longest = max_answer_tokens or (
+            None if _tags(folder, examples) else windowing.longest_answer
+        )
+        figures["reach"] = _reach(good, examples, windowing, longest, findings)
     return Report(figures, findings)
 
 
@@ -95,14 +97,16 @@ def _tags(folder: "ModelFolder", examples: list[Example]) -> bool:
 def _reach(
     loaded: list[Loaded],
     examples: list[Example],
-    layout: "Layout",
+    windowing: "Windowing",
     longest: int | None,
     findings: list[Finding],
 ) -> dict[str, Any]:
     from spanread.api.reach import obstacles
 
     answers = missed = 0
-    for (_, where, item), found in zip(loaded, obstacles(examples, layout, longest), strict=True):
+    for (_, where, item), found in zip(
+        loaded, obstacles(examples, windowing, longest), strict=True
+    ):
         answers += len(found)
         for obstacle in filter(None, found):
             missed += 1
@@ -111,8 +115,8 @@ def _reach(
         "answers": answers,
         "out_of_reach": missed,
         "share": missed / max(answers, 1),
-        "window": layout.window,
-        "overlap": layout.overlap,
+        "window": windowing.window,
+        "overlap": windowing.overlap,
         "max_answer_tokens": longest,
     }
 

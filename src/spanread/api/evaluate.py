@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
-from spanread.api.report.target import refuse_replacing
 from spanread.api.system import describe_predictions, describe_reader, short_name
+from spanread.api.thresholds import Progress, sweep_reader
 from spanread.data import Sources, document_keys, load
 from spanread.data.loading import PathLike
 from spanread.data.memory import collector_paused
 from spanread.data.outputs.stamps import replacing_own
 from spanread.data.predictions import PredictionSource, load_predictions
 from spanread.errors import DataError, named
-from spanread.fitting.thresholds import Progress, sweep_reader
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric
 from spanread.metrics.breakdown import breakdown, part_names, question_parts
@@ -30,6 +29,7 @@ from spanread.metrics.resampling import intervals, p_value, resample, sum_by
 from spanread.metrics.scored import Scored
 from spanread.metrics.threshold import FOLDS, Sweep, Threshold
 from spanread.records import Example, Prediction
+from spanread.report.target import refuse_replacing
 
 if TYPE_CHECKING:
     from spanread.reading.reader import Reader
@@ -122,7 +122,7 @@ def evaluate(
             logger.warning(line)
         result = _evaluation(scored, other, documents, field, names, resamples, seed)
         if report is not None:
-            from spanread.api.report.page import page
+            from spanread.report.page import page
 
             parts = {field: names} if field else {}
             if by == "auto":
@@ -162,7 +162,7 @@ def _predict(
     """`reader` is a Reader, or any object with a `predict` method like a Reader's."""
     from spanread.reading.reader import Reader
 
-    options = reader.options.but(**reading) if isinstance(reader, Reader) else None
+    options = reader.options.replace(**reading) if isinstance(reader, Reader) else None
     if options and reader.head in ("span", "tag"):
         found, sweep = sweep_reader(reader, options, metric, examples, folds, progress)
     else:

@@ -4,19 +4,19 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from spanread.errors import DataError
-from spanread.heads.layout import Layout, prompt
 from spanread.records import Answer, Example
+from spanread.text.inputs import Windowing, prompt
 from spanread.text.tokens import Tokens
 
 
 def obstacles(
-    examples: Iterable[Example], layout: Layout, longest: int | None
+    examples: Iterable[Example], windowing: Windowing, longest: int | None
 ) -> Iterator[list[str | None]]:
     """For each example, what puts each located answer out of reach, or None where nothing does.
 
     `longest` is None for the tag head, whose answers have any length and run across windows.
     """
-    tokenize = lru_cache(maxsize=64)(layout.tokenizer.__call__)
+    tokenize = lru_cache(maxsize=64)(windowing.tokenizer.__call__)
     for example in examples:
         located = [answer for answer in example.answers or () if answer.spans]
         if not located:
@@ -24,7 +24,7 @@ def obstacles(
             continue
         tokens = tokenize(example.context)
         try:
-            stretches = [window.stretch for window in layout.windows(prompt(example), [tokens])]
+            stretches = [window.stretch for window in windowing.windows(prompt(example), [tokens])]
         except DataError as error:
             yield [str(error)] * len(located)
         else:

@@ -71,9 +71,9 @@ def _parts(readers: Iterable[Any]) -> list["Reader"]:
 
 def _identity(reader: "Reader") -> tuple[str, str]:
     """A Hub model's id and commit, or a folder's name and a hash of the files that it reads by."""
+    from spanread.models.folder import MANIFEST_FILE
+    from spanread.models.hub import SMALL_FILES, weight_files
     from spanread.reading.model import ModelReader
-    from spanread.runtimes.folder import MANIFEST_FILE
-    from spanread.runtimes.hub import SMALL_FILES, weight_files
 
     leaves = [folder.resolve() for folder in reader.folders]
     root = leaves[0]

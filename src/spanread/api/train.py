@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from spanread.api.written import Written
+from spanread.api.saving import SavedModel
 from spanread.data import Sources, load
 from spanread.errors import DataError, require
 from spanread.reading.reader import Reader
@@ -20,7 +20,7 @@ log = logging.getLogger("spanread")
 
 
 @dataclass(frozen=True)
-class Trained(Written):
+class Trained(SavedModel):
     """A finished run. It can be given wherever its folder can.
 
     `scores` are on the dev set, and so are those `before` training, for a base that kept its head.
@@ -94,13 +94,13 @@ def train(
     elif gold and not asked.folds:
         gold, held = split(gold, asked.dev_share, asked.seed)
 
-    from spanread.training.session import Material, train_run
+    from spanread.training.session import Splits, train_run
     from spanread.training.teacher import Teacher
 
     named = None if teacher is None else Teacher.of(teacher)
     path = Path(output).expanduser()
-    material = Material(gold, held, dev is not None, spare, rounds, named)
-    record = train_run(path, asked, material, progress)
+    splits = Splits(gold, held, dev is not None, spare, rounds, named)
+    record = train_run(path, asked, splits, progress)
     result = record["result"]
     return Trained(
         path,

@@ -9,25 +9,25 @@ from typing import TypeVar
 
 import numpy as np
 
-from spanread.api.written import Written, write_new
+from spanread.api.saving import SavedModel, write_new
 from spanread.data import Sources, load
 from spanread.data.identity import disjoint, group_advice, marks
 from spanread.data.splitting import split
 from spanread.errors import DataError, require
-from spanread.fitting.scores import fit_scores
-from spanread.fitting.speed import Trial, fastest
-from spanread.heads.settings import Settings
 from spanread.metrics import open_metric
+from spanread.models.folder import PROBES_FILE, TUNING_FILE, ModelFolder
+from spanread.models.hub import ENGLISH_MODEL, SMALL_FILES, weight_files
+from spanread.models.machine import processor
+from spanread.models.provenance import Provenance
+from spanread.models.settings import Settings
+from spanread.reading.fit_scores import fit_scores
 from spanread.reading.loading import reader_for
 from spanread.reading.options import ReadOptions
 from spanread.records import Example
-from spanread.runtimes import onnx
-from spanread.runtimes.folder import PROBES_FILE, TUNING_FILE, ModelFolder
-from spanread.runtimes.graph import FAMILIES
-from spanread.runtimes.hub import ENGLISH_MODEL, SMALL_FILES, weight_files
-from spanread.runtimes.learned import Learned
-from spanread.runtimes.machine import processor
+from spanread.runtimes.onnx import runtime as onnx
+from spanread.runtimes.onnx.graph import FAMILIES
 from spanread.runtimes.runtime import open_runtime
+from spanread.skimming.tuning import Trial, fastest
 from spanread.text.scripts import mostly_latin
 
 log = logging.getLogger("spanread")
@@ -39,7 +39,7 @@ _MOST_LABELLED = {"span": 2000, "choice": 2000, "tag": 50_000}
 
 
 @dataclass(frozen=True)
-class Tuned(Written):
+class Tuned(SavedModel):
     """A tuned folder, which can be given wherever its path can, and what was measured for it."""
 
     chosen: Trial | None
@@ -75,17 +75,19 @@ def tune(
     def fill(target: Path) -> Tuned:
         original = ModelFolder.open(model)
         _refuse_other_scripts(original, examples)
-        learned = Learned.of(original.path)
+        learned = Provenance.of(original.path)
         usable = _without_learned_labels(examples, learned, original.name)
         tuned = _tune(_copy(original, target), usable, always_answer, max_loss, seed)
         if labelled := marks(example for example in usable if example.labelled):
-            (learned | Learned(scored=labelled)).write(target)
+            (learned | Provenance(scored=labelled)).write(target)
         return tuned
 
     return write_new(output, TUNING_FILE, fill)
 
 
-def _without_learned_labels(examples: list[Example], learned: Learned, name: str) -> list[Example]:
+def _without_learned_labels(
+    examples: list[Example], learned: Provenance, name: str
+) -> list[Example]:
     """The examples, unlabelled where the model learned from them. Speed needs only their text."""
     labelled = [example for example in examples if example.labelled]
     if labelled and not learned.whole:
@@ -144,9 +146,9 @@ def _tune(
     if labelled:
         log.info("Fitting the threshold and the calibration on %d examples.", len(labelled))
         metric = open_metric(labelled)
-        fit = fit_scores(folder.but(settings), runtime, labelled, metric, always_answer)
+        fit = fit_scores(folder.replace(settings), runtime, labelled, metric, always_answer)
         settings, scores, error = fit.settings, fit.scores, fit.calibration_error
-    folder.but(settings).write_settings(folder.path)
+    folder.replace(settings).write_settings(folder.path)
     return Tuned(folder.path, chosen, trials, 0 if obstacle else len(held), scores, error)
 
 

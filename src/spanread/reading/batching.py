@@ -4,21 +4,21 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from typing import Generic, TypeVar
 
-from spanread.heads.layout import Floats, Inputs
 from spanread.reading.stopping import stop_if_abandoned
 from spanread.runtimes.runtime import Runtime
+from spanread.text.inputs import Floats, Inputs
 
 T = TypeVar("T")
 
 # A job yields the sequences it wants read, is sent their outputs, and in the end returns a result.
 # What it asks for depends on nothing but its own question, so neither does its result.
-Job = Generator[list[Inputs], list[Floats], T]
+ReadingTask = Generator[list[Inputs], list[Floats], T]
 
 _MOST_SEQUENCES, _MOST_JOBS = 256, 4096
 
 
 class _Running(Generic[T]):
-    def __init__(self, job: Job[T]) -> None:
+    def __init__(self, job: ReadingTask[T]) -> None:
         self._job = job
         self.wanted: list[Inputs] = []
         self.result: list[T] = []
@@ -31,7 +31,7 @@ class _Running(Generic[T]):
             self.wanted, self.result = [], [done.value]
 
 
-def run_jobs(jobs: Iterable[Job[T]], runtime: Runtime) -> Iterator[T]:
+def run_tasks(jobs: Iterable[ReadingTask[T]], runtime: Runtime) -> Iterator[T]:
     """Each job's result. Older jobs go first, and new ones start only to fill a batch."""
     jobs = iter(jobs)
     running: deque[_Running[T]] = deque()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from spanread.errors import SpanreadError
-from spanread.reading.evidence import Evidence
+from spanread.reading.evidence import RawScores
 from spanread.reading.model import as_prediction
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import Reader, Record
@@ -43,7 +43,7 @@ class DefaultReader(Reader):
 
     def gather(
         self, records: Iterable[Record], options: ReadOptions
-    ) -> Iterator[Evidence | BadRecord]:
+    ) -> Iterator[RawScores | BadRecord]:
         return self._route(records, lambda one, run: one.gather(run, options))
 
     def _route(

@@ -10,14 +10,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spanread.heads.cells import SURE, Cells
-from spanread.heads.span import Passage
+from spanread.heads.span.decoding import SpanCandidate
+from spanread.heads.tag.characters import SURE, CharacterScores
 from spanread.metrics.base import Array
 from spanread.records import Answer, BadRecord, Example, Prediction
 
 
 @dataclass(frozen=True, eq=False)
-class SpanEvidence:
+class SpanScores:
     """Candidate passages, best first, which may overlap.
 
     Each row of `places` is a document's position, a start and an end. The reader answers if the
@@ -29,7 +29,7 @@ class SpanEvidence:
     null: float
 
     @classmethod
-    def of(cls, passages: Sequence[Passage], null: float) -> Self:
+    def of(cls, passages: Sequence[SpanCandidate], null: float) -> Self:
         passages = sorted(passages)
         places = np.array([(p.document, p.start, p.end) for p in passages], np.int64)
         return cls(places.reshape(-1, 3), np.array([p.margin for p in passages]), null)
@@ -40,54 +40,56 @@ class SpanEvidence:
             return self.margins, 1.0
         # A runner-up's margin counts twice what it trails by.
         logits = np.append((self.margins + self.margins[0]) / 2, self.null)
-        chances = np.exp(logits - np.logaddexp.reduce(logits))
-        return chances[:-1], float(chances[-1])
+        probabilities = np.exp(logits - np.logaddexp.reduce(logits))
+        return probabilities[:-1], float(probabilities[-1])
 
-    def passages(self) -> Iterator[Passage]:
+    def passages(self) -> Iterator[SpanCandidate]:
         """The candidates that overlap no better one that is given."""
         free = np.ones(len(self.margins), bool)
         documents, starts, ends = self.places.T
         for at, (document, start, end) in enumerate(self.places.tolist()):
             if free[at]:
-                yield Passage(-float(self.margins[at]), document, start, end)
+                yield SpanCandidate(-float(self.margins[at]), document, start, end)
                 free &= (documents != document) | (ends <= start) | (starts >= end)
 
 
 @dataclass(frozen=True, eq=False)
-class TagEvidence:
+class TagScores:
     """Character probabilities, starts of pieces and links, for each of an example's documents."""
 
-    documents: list[Cells]
+    documents: list[CharacterScores]
 
 
 @dataclass(frozen=True, eq=False)
-class ChoiceEvidence:
+class ChoiceScores:
     """The probability of each option. There are none if there was no text to read."""
 
     probabilities: Array
 
 
-Evidence = SpanEvidence | TagEvidence | ChoiceEvidence
+RawScores = SpanScores | TagScores | ChoiceScores
 
 
-def certain(example: Example, answers: Sequence[Answer], head: str) -> Evidence:
+def certain(example: Example, answers: Sequence[Answer], head: str) -> RawScores:
     """All-or-nothing evidence for some answers, each with its `spans` or its `choice`."""
     if head == "choice":
-        return ChoiceEvidence(np.eye(len(example.choices or ()))[answers[0].choice])
+        return ChoiceScores(np.eye(len(example.choices or ()))[answers[0].choice])
     numbers = {document.name: number for number, document in enumerate(example.sources)}
     placed = [(numbers.get(answer.document, 0), answer.spans) for answer in answers]
     if head == "tag":
-        return TagEvidence(
+        return TagScores(
             [
-                Cells.certain(document.text, [spans for at, spans in placed if at == number])
+                CharacterScores.certain(
+                    document.text, [spans for at, spans in placed if at == number]
+                )
                 for number, document in enumerate(example.sources)
             ]
         )
     wanted = placed if example.multi else placed[:1]
-    return SpanEvidence.of([Passage(-SURE, at, min(s)[0], max(s)[1]) for at, s in wanted], 0.0)
+    return SpanScores.of([SpanCandidate(-SURE, at, min(s)[0], max(s)[1]) for at, s in wanted], 0.0)
 
 
-def from_prediction(example: Example, prediction: Prediction) -> Evidence | BadRecord:
+def from_prediction(example: Example, prediction: Prediction) -> RawScores | BadRecord:
     """All-or-nothing evidence. An answer that has no place is a failure, not "no answer"."""
     answers = prediction.answers
     if prediction.error is not None:
@@ -101,26 +103,26 @@ def from_prediction(example: Example, prediction: Prediction) -> Evidence | BadR
     return certain(example, answers, "tag" if example.multi else "span")
 
 
-def to_dict(found: Evidence | BadRecord) -> dict[str, Any]:
+def to_dict(found: RawScores | BadRecord) -> dict[str, Any]:
     match found:
-        case SpanEvidence(places, margins, null):
+        case SpanScores(places, margins, null):
             bar = null if np.isfinite(null) else None
             return {"places": places.tolist(), "margins": margins.tolist(), "null": bar}
-        case TagEvidence(documents):
+        case TagScores(documents):
             return {"documents": [[c.rows.tolist(), c.links.tolist()] for c in documents]}
-        case ChoiceEvidence(probabilities):
+        case ChoiceScores(probabilities):
             return {"probabilities": probabilities.tolist()}
         case BadRecord(id, error):
             return {"id": id, "error": error}
 
 
-def from_dict(row: dict[str, Any]) -> Evidence | BadRecord:
+def from_dict(row: dict[str, Any]) -> RawScores | BadRecord:
     if "error" in row:
         return BadRecord(row["id"], row["error"])
     if "documents" in row:
-        return TagEvidence([Cells.of(*cells) for cells in row["documents"]])
+        return TagScores([CharacterScores.of(*cells) for cells in row["documents"]])
     if "probabilities" in row:
-        return ChoiceEvidence(np.array(row["probabilities"], np.float64))
+        return ChoiceScores(np.array(row["probabilities"], np.float64))
     places = zip(row["margins"], row["places"], strict=True)
     null = -np.inf if row["null"] is None else row["null"]
-    return SpanEvidence.of([Passage(-margin, *place) for margin, place in places], null)
+    return SpanScores.of([SpanCandidate(-margin, *place) for margin, place in places], null)

@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
-from spanread.reading.blend import BlendReader
-from spanread.reading.choice import ChoiceReader
+from spanread.ensemble.manifest import Manifest, is_blend
+from spanread.ensemble.reader import BlendReader
+from spanread.ensemble.stacker import Stacker
+from spanread.heads.choice.reader import ChoiceReader
+from spanread.heads.span.reader import SpanReader
+from spanread.heads.tag.reader import TagReader
+from spanread.models.folder import ModelFolder
+from spanread.models.hub import ENGLISH_MODEL
 from spanread.reading.default import DefaultReader
-from spanread.reading.manifest import Manifest, is_blend
 from spanread.reading.model import ModelReader
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import Reader
-from spanread.reading.span import SpanReader
-from spanread.reading.stacker import Stacker
-from spanread.reading.tag import TagReader
-from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.hub import ENGLISH_MODEL
 from spanread.runtimes.runtime import Runtime, open_runtime
 
 _READERS: dict[str, type[ModelReader]] = {
@@ -42,7 +42,7 @@ def open_reader(
             members = [open_model(path / member, exact=True) for member in manifest.members]
             return BlendReader(members, manifest, options, stacker)
         folder = ModelFolder.open(name)
-        folder.layout(options.window, options.overlap, options.max_answer_tokens)
+        folder.windowing(options.window, options.overlap, options.max_answer_tokens)
         int8 = not exact and folder.int8
         return reader_for(folder, open_runtime(folder, runtime, device, threads, int8), options)
 

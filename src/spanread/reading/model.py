@@ -12,16 +12,16 @@ from typing import TypeVar
 import numpy as np
 
 from spanread.errors import DataError, ModelError, SpanreadError
-from spanread.heads.layout import Floats, Layout, Window, as_slice
-from spanread.heads.settings import Settings
-from spanread.reading.batching import Job, run_jobs
-from spanread.reading.evidence import Evidence
+from spanread.models.folder import ModelFolder
+from spanread.models.settings import Settings
+from spanread.reading.batching import ReadingTask, run_tasks
+from spanread.reading.cache import LRUCache
+from spanread.reading.evidence import RawScores
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import Reader, Record
-from spanread.reading.texts import Recent
 from spanread.records import BadRecord, Document, Example, Prediction, Span
-from spanread.runtimes.folder import ModelFolder
 from spanread.runtimes.runtime import Runtime
+from spanread.text.inputs import Floats, Window, Windowing, as_slice
 from spanread.text.languages import is_english
 from spanread.text.tokens import Tokens
 
@@ -41,7 +41,7 @@ class ModelReader(Reader):
         self.settings = folder.settings
         # Whether answers may be had in int8. Evidence never is.
         self.int8 = folder.int8
-        self._tokens = Recent[tuple[str, tuple[Span, ...], bool], Tokens](
+        self._tokens = LRUCache[tuple[str, tuple[Span, ...], bool], Tokens](
             lambda key: folder.tokenizer(*key),
             lambda key: 28 * len(key[0]) + 2000,
             # With fixed questions, a text that is forgotten has to go through the model again.
@@ -66,7 +66,7 @@ class ModelReader(Reader):
 
     def gather(
         self, records: Iterable[Record], options: ReadOptions
-    ) -> Iterator[Evidence | BadRecord]:
+    ) -> Iterator[RawScores | BadRecord]:
         return self._run(self._evidence, records, options)
 
     def tokens(self, documents: Iterable[Document], margins: bool = False) -> list[Tokens]:
@@ -74,22 +74,22 @@ class ModelReader(Reader):
         return self._tokens.get([(one.text, one.running, margins) for one in documents])
 
     def _answer_anywhere(
-        self, example: Example, texts: list[Tokens], layout: Layout, options: ReadOptions
-    ) -> Job[Prediction]:
+        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
+    ) -> ReadingTask[Prediction]:
         """Running headers and footers are read only if nothing else answers."""
-        found = yield from self._answer(example, texts, layout, options)
+        found = yield from self._answer(example, texts, windowing, options)
         if self._answered(found) or not any(
             one.running or "\f" in one.text for one in example.sources
         ):
             return found
         other = yield from self._answer(
-            example, self.tokens(example.sources, True), layout, options
+            example, self.tokens(example.sources, True), windowing, options
         )
         if not self._answered(other):
             return found
         if threshold(self.settings, options) > self.settings.threshold:
             usual = yield from self._answer(
-                example, texts, layout, replace(options, threshold=None)
+                example, texts, windowing, replace(options, threshold=None)
             )
             if self._answered(usual):
                 return found
@@ -100,22 +100,24 @@ class ModelReader(Reader):
 
     def _run(
         self,
-        work: Callable[[Example, list[Tokens], Layout, ReadOptions], Job[T]],
+        work: Callable[[Example, list[Tokens], Windowing, ReadOptions], ReadingTask[T]],
         records: Iterable[Record],
         options: ReadOptions,
     ) -> Iterator[T | BadRecord]:
-        layout = self.folder.layout(options.window, options.overlap, options.max_answer_tokens)
+        windowing = self.folder.windowing(
+            options.window, options.overlap, options.max_answer_tokens
+        )
 
-        def job(record: Record) -> Job[T | BadRecord]:
+        def job(record: Record) -> ReadingTask[T | BadRecord]:
             if isinstance(record, BadRecord):
                 return record
             try:
                 self._check(record)
-                return (yield from work(record, self.tokens(record.sources), layout, options))
+                return (yield from work(record, self.tokens(record.sources), windowing, options))
             except SpanreadError as error:
                 return BadRecord(record.id, str(error), isinstance(error, ModelError))
 
-        return run_jobs(map(job, records), self.runtime)
+        return run_tasks(map(job, records), self.runtime)
 
     def _check(self, example: Example) -> None:
         check_question(example)
@@ -130,9 +132,9 @@ class ModelReader(Reader):
                 "%s reads only English, and a question is in another language.", self.folder.name
             )
 
-    def batches(self, windows: list[T], layout: Layout) -> Iterator[list[T]]:
+    def batches(self, windows: list[T], windowing: Windowing) -> Iterator[list[T]]:
         """A long document's windows, as many at a time as the runtime likes."""
-        step = max(1, self.runtime.batch_tokens // layout.window)
+        step = max(1, self.runtime.batch_tokens // windowing.window)
         return (windows[at : at + step] for at in range(0, len(windows), step))
 
     def sound(self, outputs: Floats) -> Floats:
@@ -144,13 +146,13 @@ class ModelReader(Reader):
 
     @abstractmethod
     def _answer(
-        self, example: Example, texts: list[Tokens], layout: Layout, options: ReadOptions
-    ) -> Job[Prediction]: ...
+        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
+    ) -> ReadingTask[Prediction]: ...
 
     @abstractmethod
     def _evidence(
-        self, example: Example, texts: list[Tokens], layout: Layout, options: ReadOptions
-    ) -> Job[Evidence]: ...
+        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
+    ) -> ReadingTask[RawScores]: ...
 
 
 def check_question(example: Example) -> None:

@@ -36,7 +36,7 @@ class ReadOptions:
         ):
             raise DataError(f"threshold is {threshold!r}. Give a number from 0 to 1.")
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         """These options with some changed. A change to None is no change."""
         known = [option.name for option in fields(self)]
         for name in changes:

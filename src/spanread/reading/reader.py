@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spanread.errors import DataError, ModelError
-from spanread.heads.settings import Settings
+from spanread.models.settings import Settings
 from spanread.reading.options import ReadOptions, refuse_misfits
 from spanread.records import Answers, BadRecord, Document, Example, Prediction
 
 if TYPE_CHECKING:
-    from spanread.reading.evidence import Evidence
+    from spanread.reading.evidence import RawScores
 
 Record = Example | BadRecord
 
@@ -44,12 +44,12 @@ class Reader(ABC):
         where = {"device": device, "runtime": runtime, "threads": threads}
         refuse_misfits(llm is not None, options | where)
         if llm is not None:
-            from spanread.reading.llm import open_llm
+            from spanread.llm import open_llm
 
-            return open_llm(llm, model, ReadOptions().but(**options))
+            return open_llm(llm, model, ReadOptions().replace(**options))
         from spanread.reading.loading import open_reader
 
-        return open_reader(model, ReadOptions().but(**options), runtime, device, threads)
+        return open_reader(model, ReadOptions().replace(**options), runtime, device, threads)
 
     def ask(
         self,
@@ -82,26 +82,26 @@ class Reader(ABC):
         self, examples: Iterable[Record | Mapping[str, Any]], **options: Any
     ) -> Iterator[Prediction]:
         """One prediction for each example, lazily and in order. A failed one has its `error`."""
-        return self.read(_records(examples), self.options.but(**options))
+        return self.read(_records(examples), self.options.replace(**options))
 
     def evidence(
         self, examples: Iterable[Record | Mapping[str, Any]]
-    ) -> Iterator["Evidence | BadRecord"]:
+    ) -> Iterator["RawScores | BadRecord"]:
         """What the reader finds in each example before it decides, lazily and in order.
 
         Every token is read. An example that failed gives a `BadRecord`.
         """
         return self.gather(_records(examples), replace(self.options, exact=True, threshold=None))
 
-    def decide(self, example: Example, evidence: "Evidence | BadRecord") -> Prediction:
+    def decide(self, example: Example, evidence: "RawScores | BadRecord") -> Prediction:
         """The prediction that follows from this reader's evidence, with nothing read again."""
-        from spanread.reading.blend import decode
+        from spanread.ensemble.reader import decode
 
         return decode(example, evidence, self.settings, self.options)
 
     def gather(
         self, records: Iterable[Record], options: ReadOptions
-    ) -> Iterator["Evidence | BadRecord"]:
+    ) -> Iterator["RawScores | BadRecord"]:
         """Evidence enough to answer by `options`, whose threshold is not calibrated here.
 
         Unless a subclass knows more, it is all or nothing.

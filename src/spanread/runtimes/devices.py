@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from spanread.errors import ModelError
-from spanread.runtimes.machine import cores
+from spanread.models.machine import cores
 
 log = logging.getLogger("spanread")
 

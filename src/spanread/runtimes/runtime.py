@@ -7,9 +7,9 @@ from importlib.util import find_spec
 from typing import Protocol
 
 from spanread.errors import DataError, ModelError, require
-from spanread.heads.layout import Floats, Inputs
-from spanread.runtimes import onnx
-from spanread.runtimes.folder import ModelFolder
+from spanread.models.folder import ModelFolder
+from spanread.runtimes.onnx import runtime as onnx
+from spanread.text.inputs import Floats, Inputs
 
 
 class Runtime(Protocol):

@@ -12,9 +12,9 @@ import torch
 import transformers
 
 from spanread.errors import ModelError
-from spanread.heads.layout import HIDDEN, Floats, Inputs
+from spanread.models.folder import ModelFolder
 from spanread.runtimes.devices import out_of_memory
-from spanread.runtimes.folder import ModelFolder
+from spanread.text.inputs import HIDDEN, Floats, Inputs
 
 log = logging.getLogger("spanread")
 

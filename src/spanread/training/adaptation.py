@@ -13,12 +13,12 @@ from torch.nn.functional import cross_entropy
 
 from spanread.errors import DataError
 from spanread.files import staging
-from spanread.heads.layout import Layout, as_slice
+from spanread.models.folder import ModelFolder
+from spanread.models.provenance import Provenance
 from spanread.records import Span
 from spanread.runtimes.devices import move
-from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.learned import Learned
 from spanread.runtimes.torch import open_checkpoint, save_model
+from spanread.text.inputs import Windowing, as_slice
 from spanread.text.tokens import Ints, Tokens
 from spanread.training import defaults
 from spanread.training.items import Item
@@ -27,7 +27,7 @@ from spanread.training.model import config_for, open_base
 from spanread.training.recipe import Recipe
 from spanread.training.run import save_tokenizer
 from spanread.training.stage import Stage
-from spanread.training.step import Stepper
+from spanread.training.step import Trainer
 
 log = logging.getLogger("spanread")
 
@@ -42,10 +42,10 @@ class TextItem(Item):
     """`chances` are those of each token of the text to be the one that is masked."""
 
     number: int
-    chances: np.ndarray
+    probabilities: np.ndarray
 
 
-class MaskedStepper(Stepper):
+class MaskedLMTrainer(Trainer):
     """Masks each window afresh at each step, in a way that depends on nothing but the seed."""
 
     def prepare(self, mask: int, corpus: Ints, new_head: bool) -> None:
@@ -65,8 +65,10 @@ class MaskedStepper(Stepper):
     def masked(self, item: TextItem) -> tuple[Ints, np.ndarray]:
         """The ids that the model sees, and the positions whose true ids it must give."""
         random, [one] = np.random.default_rng([self._seed, item.number]), item.inputs
-        count = max(1, round(self.recipe.mask_share * np.count_nonzero(item.chances)))
-        places = one.context.start + random.choice(len(item.chances), count, False, item.chances)
+        count = max(1, round(self.recipe.mask_share * np.count_nonzero(item.probabilities)))
+        places = one.context.start + random.choice(
+            len(item.probabilities), count, False, item.probabilities
+        )
         ids, draws = one.ids.copy(), random.random(count)
         ids[places] = np.select(
             [draws < 0.8, draws < 0.9],
@@ -94,7 +96,9 @@ class MaskedStepper(Stepper):
         return (losses / losses.new_tensor(np.bincount(rows)[rows])).sum()
 
 
-def text_items(texts: Iterable[Tokens], gold: Sequence[Labelled], layout: Layout) -> list[TextItem]:
+def text_items(
+    texts: Iterable[Tokens], gold: Sequence[Labelled], windowing: Windowing
+) -> list[TextItem]:
     answers: dict[str, list[Span]] = defaultdict(list)
     for one in gold:
         answers[one.tokens.text] += [span for mention in one.mentions for span in mention]
@@ -103,7 +107,7 @@ def text_items(texts: Iterable[Tokens], gold: Sequence[Labelled], layout: Layout
         odds = np.ones(len(tokens))
         for span in answers.get(tokens.text, ()):
             odds[as_slice(tokens.covering(*span))] = _ANSWER_ODDS
-        for window in layout.windows(None, [tokens]):
+        for window in windowing.windows(None, [tokens]):
             if (own := odds[as_slice(window.stretch)] * window.solid).any():
                 items.append(TextItem([window.inputs], len(items), own / own.sum()))
     return items
@@ -115,12 +119,12 @@ def adapt(
     base: ModelFolder,
     texts: Iterable[Tokens],
     gold: Sequence[Labelled],
-    learned: Learned,
+    learned: Provenance,
 ) -> ModelFolder:
     """The base, adapted to the texts. The answers in `gold` are masked by preference."""
     if not stage.finished:
         window = min(recipe.window or widest(base), base.positions)
-        items = text_items(texts, gold, Layout(base.tokenizer, window, 0, base.positions, 1))
+        items = text_items(texts, gold, Windowing(base.tokenizer, window, 0, base.positions, 1))
         if not items:
             raise DataError("Every text is blank, so none can be adapted to. Leave out --adapt.")
         corpus = np.concatenate([item.inputs[0].ids[item.inputs[0].context] for item in items])
@@ -134,14 +138,14 @@ def adapt(
         stage.record["recipe"] = recipe.model_dump()
         stage.save_record()
         log.info("Adapting %s: %d windows, %d epochs.", base.name, len(items), recipe.epochs)
-        stepper = MaskedStepper(model, recipe, stage.accelerator, base.first_position, new_head)
+        trainer = MaskedLMTrainer(model, recipe, stage.accelerator, base.first_position, new_head)
         known = map(base.tokenizer.backend.token_to_id, ("[MASK]", "<mask>"))
         mask = next((n for n in known if n is not None), max(base.tokenizer.unknown, 0))
-        stepper.prepare(mask, corpus, new_head)
-        result = {"epoch": stage.fit(stepper, items), "windows": len(items)}
+        trainer.prepare(mask, corpus, new_head)
+        result = {"epoch": stage.fit(trainer, items), "windows": len(items)}
         stage.once(lambda: _save(stage, recipe, base, model, learned))
         stage.finish(lambda: result)
-    return ModelFolder(base.name, stage.run.path).but(base.settings, base.tokenizer)
+    return ModelFolder(base.name, stage.run.path).replace(base.settings, base.tokenizer)
 
 
 def _masked_model(base: ModelFolder, recipe: Recipe, corpus: Ints) -> tuple[Any, bool]:
@@ -157,7 +161,7 @@ def _masked_model(base: ModelFolder, recipe: Recipe, corpus: Ints) -> tuple[Any,
     return model, not had_head or model.config.num_hidden_layers < base.layers
 
 
-def _save(stage: Stage, recipe: Recipe, base: ModelFolder, model: Any, learned: Learned) -> None:
+def _save(stage: Stage, recipe: Recipe, base: ModelFolder, model: Any, learned: Provenance) -> None:
     """A base that could answer questions keeps its head, on the adapted encoder."""
     original, had_head = open_base(base, recipe)
     with staging(stage.run.path) as scratch:

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from spanread.heads.settings import Settings
+from spanread.models.settings import Settings
 
 _PURPOSES = {
     "span": "quotes the passage that best answers a question",
@@ -16,11 +16,11 @@ _PURPOSES = {
 
 def model_card(name: str, record: dict[str, Any], settings: Settings) -> str:
     recipe, result = record["recipe"], record["result"]
-    taught = f" ({n:,} labelled by a teacher)" if (n := result["pseudo_labelled"]) else ""
+    pseudo_labelled = f" ({n:,} labelled by a teacher)" if (n := result["pseudo_labelled"]) else ""
     lines = _opening(
         name,
         recipe,
-        f"{result['train_examples']:,} examples{taught}, and has the weights of epoch "
+        f"{result['train_examples']:,} examples{pseudo_labelled}, and has the weights of epoch "
         f"{result['epoch']} of {recipe['epochs']}. `run.json`",
     )
     if result["scores"]:

@@ -10,10 +10,10 @@ import torch
 
 from spanread.errors import DataError, ModelError
 from spanread.metrics.profile import has_chinese
+from spanread.models.folder import ModelFolder
+from spanread.models.hub import ENGLISH_MODEL
 from spanread.records import Example
 from spanread.runtimes.devices import out_of_memory
-from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.hub import ENGLISH_MODEL
 from spanread.text.scripts import mostly_latin
 from spanread.training.items import Item
 from spanread.training.plan import PSEUDO_RATIO
@@ -102,11 +102,11 @@ def optimisation(
 
 def pseudo_ratio(recipe: Recipe, items: Sequence[Item]) -> Recipe:
     """The usual mix, or as many more pseudo-labelled items as it takes to use each one."""
-    taught = sum(item.taught for item in items)
-    if not 0 < taught < len(items):
+    pseudo_labelled = sum(item.pseudo_labelled for item in items)
+    if not 0 < pseudo_labelled < len(items):
         return recipe
     assert recipe.epochs
-    needed = taught / (len(items) - taught) / recipe.epochs
+    needed = pseudo_labelled / (len(items) - pseudo_labelled) / recipe.epochs
     if recipe.pseudo_ratio and recipe.pseudo_ratio < needed:
         log.warning(
             "With a pseudo_ratio of %g, only %.0f%% of the pseudo-labels are used. %.1f uses all.",

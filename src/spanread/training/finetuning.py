@@ -9,11 +9,11 @@ from typing import Any
 from spanread.data.identity import marks
 from spanread.errors import DataError
 from spanread.files import replacing
-from spanread.fitting.scores import fit_scores
+from spanread.models.folder import ModelFolder
+from spanread.models.provenance import Provenance
+from spanread.reading.fit_scores import fit_scores
 from spanread.records import Example
 from spanread.runtimes.devices import move
-from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.learned import Learned
 from spanread.runtimes.torch import TorchRuntime, load_model
 from spanread.training import defaults
 from spanread.training.card import model_card
@@ -24,29 +24,29 @@ from spanread.training.model import build_model
 from spanread.training.plan import epoch_items
 from spanread.training.recipe import Recipe
 from spanread.training.stage import Stage
-from spanread.training.step import Stepper
+from spanread.training.step import Trainer
 
 log = logging.getLogger("spanread")
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingSet:
     """What one model learns from. `learned` is what its base and its teachers did."""
 
     data: Sequence[Labelled]
     held: list[Example]
     questions: Sequence[str]
-    learned: Learned
+    learned: Provenance
 
 
-def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, lessons: Lessons) -> None:
+def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, lessons: TrainingSet) -> None:
     recipe, record, data = stage.resumed(recipe), stage.record, lessons.data
     settings = settings_for(data, base, recipe, lessons.questions)
     model, trained_head = build_model(base, settings, recipe)
     if trained_head and settings.head == "span":
         settings = replace(settings, abstains=settings.abstains or base.settings.abstains)
-    folder = base.but(settings)
-    items = make_items(data, folder.layout(), settings)
+    folder = base.replace(settings)
+    items = make_items(data, folder.windowing(), settings)
     if all(item.empty for item in items):
         raise DataError(
             "No example can be learned from. `spanread check` says what is wrong with them."
@@ -73,34 +73,39 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, lessons: Lessons)
     record["recipe"] = recipe.model_dump()
     stage.save_record()
     judge = dev.metric.headline[-1] if dev else "score"
-    taught = sum(one.taught for one in data)
+    pseudo_labelled = sum(one.pseudo_labelled for one in data)
     log.info(
         "Training a %s head on %s: %d examples%s, %d epochs, on %s in %s.",
-        *(recipe.head, base.name, len(data), f" ({taught} pseudo-labelled)" * bool(taught)),
+        *(
+            recipe.head,
+            base.name,
+            len(data),
+            f" ({pseudo_labelled} pseudo-labelled)" * bool(pseudo_labelled),
+        ),
         *(recipe.epochs, stage.device, recipe.precision),
     )
     if "before" in record:
         log.info("Before training: dev %s %.2f", judge, record["before"][judge])
 
-    stepper = Stepper(model, recipe, stage.accelerator, base.first_position, not fitted)
-    epoch = stage.fit(stepper, items, partial(dev.scores, model, folder) if dev else None, judge)
-    result = {"epoch": epoch, "train_examples": len(data), "pseudo_labelled": taught}
-    learned = lessons.learned | Learned(marks(one.example for one in data), marks(held))
-    stage.finish(lambda: _save(stage, stepper, folder, dev, learned, result))
+    trainer = Trainer(model, recipe, stage.accelerator, base.first_position, not fitted)
+    epoch = stage.fit(trainer, items, partial(dev.scores, model, folder) if dev else None, judge)
+    result = {"epoch": epoch, "train_examples": len(data), "pseudo_labelled": pseudo_labelled}
+    learned = lessons.learned | Provenance(marks(one.example for one in data), marks(held))
+    stage.finish(lambda: _save(stage, trainer, folder, dev, learned, result))
 
 
 def _save(
     stage: Stage,
-    stepper: Stepper,
+    trainer: Trainer,
     folder: ModelFolder,
     dev: Dev | None,
-    learned: Learned,
+    learned: Provenance,
     result: dict[str, Any],
 ) -> dict[str, Any]:
     result |= {"metric": None, "scores": {}, "calibration_error": None, "dev_examples": 0}
     if dev:
-        fit = fit_scores(folder, TorchRuntime(stepper.model, folder), dev.examples, dev.metric)
-        folder = folder.but(fit.settings)
+        fit = fit_scores(folder, TorchRuntime(trainer.model, folder), dev.examples, dev.metric)
+        folder = folder.replace(fit.settings)
         result |= {
             "metric": dev.metric.name,
             "scores": fit.scores,
@@ -111,5 +116,5 @@ def _save(
     with replacing(path / "README.md") as scratch:
         card = model_card(path.resolve().name, stage.record | {"result": result}, folder.settings)
         scratch.write_text(card, "utf-8", errors="replace")
-    stage.run.save_model(stepper.model, folder, stepper.recipe, learned)
+    stage.run.save_model(trainer.model, folder, trainer.recipe, learned)
     return result

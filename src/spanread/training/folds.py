@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from spanread.ensemble.folds import FoldedRun
 from spanread.files import replacing
-from spanread.fitting.folded import FoldedRun
-from spanread.fitting.scores import answers_of
+from spanread.reading.fit_scores import answers_of
 from spanread.reading.reader import Reader
 from spanread.records import Example
 from spanread.training.card import folded_card

@@ -14,9 +14,11 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from spanread.errors import DataError
-from spanread.heads import choice, span, tag
-from spanread.heads.layout import Inputs, Layout, Window, as_slice, prompt
-from spanread.heads.settings import Settings
+from spanread.heads.choice import inputs as choice
+from spanread.heads.span import decoding as span
+from spanread.heads.tag import decoding as tag
+from spanread.models.settings import Settings
+from spanread.text.inputs import Inputs, Window, Windowing, as_slice, prompt
 from spanread.text.tokens import Tokens
 from spanread.training.labels import Labelled, report_left_out
 
@@ -24,7 +26,7 @@ from spanread.training.labels import Labelled, report_left_out
 @dataclass(frozen=True, eq=False)
 class Item:
     inputs: list[Inputs]
-    taught: bool = field(default=False, kw_only=True)
+    pseudo_labelled: bool = field(default=False, kw_only=True)
 
     @cached_property
     def tokens(self) -> int:
@@ -47,7 +49,7 @@ class SpanItem(Item):
     null: int
     targets: list[tuple[int, int]]
     longest: int
-    chances: list[float] | None = None
+    probabilities: list[float] | None = None
 
     def loss(self, outputs: Sequence[Tensor]) -> Tensor:
         context = self.inputs[0].context
@@ -59,7 +61,9 @@ class SpanItem(Item):
         firsts, lasts = torch.tensor(places, device=rows.device).T
         if rows.shape[1] == 2:
             logs = rows.log_softmax(0)
-            return self._surprise(logs[firsts, span.START] + logs[lasts, span.END]) / 2
+            return (
+                self._negative_log_likelihood(logs[firsts, span.START] + logs[lasts, span.END]) / 2
+            )
         pairs = (
             rows[:, span.START, None]
             + rows[:, span.END]
@@ -68,15 +72,17 @@ class SpanItem(Item):
         valid = torch.ones_like(pairs, dtype=torch.bool).triu().tril(self.longest - 1)
         valid[0, 1:] = False
         valid[firsts, lasts] = True
-        return (pairs[valid].logsumexp(0) + self._surprise(pairs[firsts, lasts])) / 2
+        return (pairs[valid].logsumexp(0) + self._negative_log_likelihood(pairs[firsts, lasts])) / 2
 
-    def _surprise(self, logs: Tensor) -> Tensor:
-        return -(logs @ logs.new_tensor(self.chances) if self.chances else logs.logsumexp(0))
+    def _negative_log_likelihood(self, logs: Tensor) -> Tensor:
+        return -(
+            logs @ logs.new_tensor(self.probabilities) if self.probabilities else logs.logsumexp(0)
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class ChoiceItem(Item):
-    chances: np.ndarray
+    probabilities: np.ndarray
 
     def loss(self, outputs: Sequence[Tensor]) -> Tensor:
         means = [
@@ -84,8 +90,8 @@ class ChoiceItem(Item):
             for one, rows in zip(self.inputs, outputs, strict=True)
             for at in one.options
         ]
-        logs = torch.stack(means).view(-1, len(self.chances)).logsumexp(0).log_softmax(0)
-        return -logs @ logs.new_tensor(self.chances)
+        logs = torch.stack(means).view(-1, len(self.probabilities)).logsumexp(0).log_softmax(0)
+        return -logs @ logs.new_tensor(self.probabilities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,17 +140,17 @@ class TagItem(Item):
         return total
 
 
-def make_items(data: Sequence[Labelled], layout: Layout, settings: Settings) -> list[Item]:
+def make_items(data: Sequence[Labelled], windowing: Windowing, settings: Settings) -> list[Item]:
     if settings.head == "tag":
-        return list(_tag_items(data, layout, settings))
+        return list(_tag_items(data, windowing, settings))
     items: list[Item] = []
     lost = []
     for one in data:
         try:
             made = (
-                _choice_items(one, layout, settings)
+                _choice_items(one, windowing, settings)
                 if one.example.choices
-                else _span_items(one, layout)
+                else _span_items(one, windowing)
             )
         except DataError as error:
             raise DataError(f"Example {one.example.id}: {error}") from None
@@ -154,20 +160,29 @@ def make_items(data: Sequence[Labelled], layout: Layout, settings: Settings) -> 
     return items
 
 
-def _choice_items(one: Labelled, layout: Layout, settings: Settings) -> list[Item]:
+def _choice_items(one: Labelled, windowing: Windowing, settings: Settings) -> list[Item]:
     example = one.example
     assert example.choices and example.label is not None
     inputs = choice.sequences(
-        layout, example.question, example.choices, [one.tokens], settings.one_pass
+        windowing, example.question, example.choices, [one.tokens], settings.one_pass
     )
-    chances = np.eye(len(example.choices))[example.label] if one.chances is None else one.chances
-    return [ChoiceItem(inputs, chances, taught=one.taught)] if inputs else []
+    probabilities = (
+        np.eye(len(example.choices))[example.label]
+        if one.probabilities is None
+        else one.probabilities
+    )
+    return (
+        [ChoiceItem(inputs, probabilities, pseudo_labelled=one.pseudo_labelled)] if inputs else []
+    )
 
 
-def _span_items(one: Labelled, layout: Layout) -> list[Item]:
-    windows = layout.windows(prompt(one.example), [one.tokens])
-    if one.chances is not None:
-        return [_soft_span_item(window, one.chances, layout.longest_answer) for window in windows]
+def _span_items(one: Labelled, windowing: Windowing) -> list[Item]:
+    windows = windowing.windows(prompt(one.example), [one.tokens])
+    if one.probabilities is not None:
+        return [
+            _soft_span_item(window, one.probabilities, windowing.longest_answer)
+            for window in windows
+        ]
     places = [(min(m)[0], max(m)[1]) for m in one.mentions] + one.unsure
     answers = [run for place in places if (run := one.tokens.covering(*place))]
     items = [
@@ -175,8 +190,8 @@ def _span_items(one: Labelled, layout: Layout) -> list[Item]:
             [w.inputs],
             span.null_token(w),
             span.targets(w, answers),
-            layout.longest_answer,
-            taught=one.taught,
+            windowing.longest_answer,
+            pseudo_labelled=one.pseudo_labelled,
         )
         for w in windows
     ]
@@ -187,27 +202,34 @@ def _span_items(one: Labelled, layout: Layout) -> list[Item]:
 def _soft_span_item(window: Window, passages: np.ndarray, longest: int) -> SpanItem:
     """Whatever probability lies outside the window goes to "no answer"."""
     null = span.null_token(window)
-    chances = defaultdict(float, {(null, null): max(0.0, 1 - passages[:, 2].sum())})
-    for start, end, chance in passages.tolist():
+    probabilities = defaultdict(float, {(null, null): max(0.0, 1 - passages[:, 2].sum())})
+    for start, end, probability in passages.tolist():
         run = window.tokens.covering(int(start), int(end))
-        chances[span.targets(window, [run] if run else [])[0]] += chance
+        probabilities[span.targets(window, [run] if run else [])[0]] += probability
     return SpanItem(
-        [window.inputs], null, list(chances), longest, list(chances.values()), taught=True
+        [window.inputs],
+        null,
+        list(probabilities),
+        longest,
+        list(probabilities.values()),
+        pseudo_labelled=True,
     )
 
 
 def _token_chances(tokens: Tokens, runs: np.ndarray) -> np.ndarray:
     """The highest probability among each token's characters."""
-    chances = np.zeros(len(tokens), np.float32)
+    probabilities = np.zeros(len(tokens), np.float32)
     firsts = tokens.ends.searchsorted(runs[:, 0], "right")
-    for first, stop, chance in zip(
+    for first, stop, probability in zip(
         firsts, tokens.starts.searchsorted(runs[:, 1]), runs[:, 2], strict=True
     ):
-        chances[first:stop] = np.maximum(chances[first:stop], chance)
-    return chances
+        probabilities[first:stop] = np.maximum(probabilities[first:stop], probability)
+    return probabilities
 
 
-def _tag_items(data: Sequence[Labelled], layout: Layout, settings: Settings) -> Iterator[Item]:
+def _tag_items(
+    data: Sequence[Labelled], windowing: Windowing, settings: Settings
+) -> Iterator[Item]:
     numbers = {question: n for n, question in enumerate(settings.questions or [])}
     passes: dict[tuple[str, str | None], list[Labelled]] = defaultdict(list)
     for one in data:
@@ -221,12 +243,12 @@ def _tag_items(data: Sequence[Labelled], layout: Layout, settings: Settings) -> 
             number = numbers.get(one.example.question, 0)
             mentions[number] += one.mentions
             unsure += [(number, tokens.covering(*place)) for place in one.unsure]
-            if one.chances is not None:
-                soft[number] = _token_chances(tokens, one.chances)
-        taught = all(one.taught for one in shared)
+            if one.probabilities is not None:
+                soft[number] = _token_chances(tokens, one.probabilities)
+        pseudo_labelled = all(one.pseudo_labelled for one in shared)
         targets = {number: tag.pieces(tokens, found) for number, found in mentions.items()}
         try:
-            windows = layout.windows(question, [tokens])
+            windows = windowing.windows(question, [tokens])
         except DataError as error:
             raise DataError(f"Example {shared[0].example.id}: {error}") from None
         for window in windows:
@@ -234,7 +256,7 @@ def _tag_items(data: Sequence[Labelled], layout: Layout, settings: Settings) -> 
             if sure := {
                 number: target for number, target in targets.items() if number not in doubted
             }:
-                yield _tag_item(window, sure, soft, taught, settings)
+                yield _tag_item(window, sure, soft, pseudo_labelled, settings)
 
 
 def _within(run: range, stretch: range) -> range:
@@ -245,7 +267,7 @@ def _tag_item(
     window: Window,
     targets: dict[int, tuple[list[tag.Piece], set[tuple[int, int]]]],
     soft: dict[int, np.ndarray],
-    taught: bool,
+    pseudo_labelled: bool,
     settings: Settings,
 ) -> TagItem:
     stretch, shift = window.stretch, window.stretch.start
@@ -269,13 +291,15 @@ def _tag_item(
         np.array(rows, np.int64).reshape(-1, n) for rows, n in [(marked, 3), (links, 4), (trims, 3)]
     )
     inside = [(at, number, 1.0) for at, number, _ in marked if number not in soft]
-    for number, chances in soft.items():
-        inside += [(at, number, p) for at, p in enumerate(chances[as_slice(stretch)].tolist()) if p]
+    for number, probabilities in soft.items():
+        inside += [
+            (at, number, p) for at, p in enumerate(probabilities[as_slice(stretch)].tolist()) if p
+        ]
     return TagItem(
         [window.inputs],
         np.flatnonzero(window.solid),
         np.array(list(targets)),
         np.array(inside, np.float32).reshape(-1, 3),
         *tables,
-        taught=taught,
+        pseudo_labelled=pseudo_labelled,
     )

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanread.errors import DataError
-from spanread.heads import tag
-from spanread.heads.settings import Settings
+from spanread.heads.tag import decoding as tag
 from spanread.metrics.profile import fixed_questions
+from spanread.models.folder import ModelFolder
+from spanread.models.settings import Settings
 from spanread.records import Example, Span
-from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.graph import FAMILIES
+from spanread.runtimes.onnx.graph import FAMILIES
 from spanread.text.edges import widen
 from spanread.text.locate import locate
 from spanread.text.tokens import Tokens
@@ -37,8 +37,8 @@ class Labelled:
     tokens: Tokens
     mentions: list[list[Span]]
     unsure: list[Span]
-    taught: bool = False
-    chances: np.ndarray | None = None
+    pseudo_labelled: bool = False
+    probabilities: np.ndarray | None = None
 
 
 def report_left_out(ids: Sequence[str], why: str) -> None:

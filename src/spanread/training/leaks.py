@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from spanread.data.identity import disjoint, document_keys, group_advice, marks
 from spanread.errors import DataError
+from spanread.models.provenance import Provenance
 from spanread.records import Example
-from spanread.runtimes.learned import Learned
 
 log = logging.getLogger("spanread")
 
@@ -22,7 +22,7 @@ class Source(NamedTuple):
     """What a model may get labels from. With no record, one that `teaches` has seen everything."""
 
     name: str
-    learned: Learned
+    learned: Provenance
     teaches: bool = True
 
     @property
@@ -57,7 +57,7 @@ def unlearned_split(
         return train, held
     kept: list[Example] = []
     if not any(source.unknown for source in sources):
-        learned = reduce(Learned.__or__, (source.learned for source in sources))
+        learned = reduce(Provenance.__or__, (source.learned for source in sources))
         kept = disjoint(held, learned.documents)
         documents = defaultdict(list)
         for key, example in zip(document_keys(train), train, strict=True):

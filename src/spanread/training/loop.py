@@ -20,7 +20,7 @@ from spanread.training.items import Item
 from spanread.training.plan import epoch_plan, rate_factor
 from spanread.training.recipe import Recipe
 from spanread.training.run import Run
-from spanread.training.step import Stepper
+from spanread.training.step import Trainer
 
 log = logging.getLogger("spanread")
 
@@ -36,7 +36,7 @@ class Loop:
     """`validate` gives the model's dev scores. The one named `judge` picks the best epoch."""
 
     model: Any
-    stepper: Stepper
+    trainer: Trainer
     recipe: Recipe
     run: Run
     history: History
@@ -83,7 +83,7 @@ class Loop:
                 # Dropout's draws depend on nothing but the step, so a resumed run repeats them.
                 entropy = [recipe.seed, step, self.accelerator.process_index]
                 seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-                loss, norm = self.stepper.step(batch, scale, rate, seed, (step - 1) / ends[-1])
+                loss, norm = self.trainer.step(batch, scale, rate, seed, (step - 1) / ends[-1])
                 entry = {"loss": loss / len(batch), "learning_rate": rate, "gradient_norm": norm}
                 self.history.add({"step": step, "epoch": epoch} | entry)
                 if step in ends:
@@ -127,8 +127,8 @@ class Loop:
     def _parts(self) -> dict[str, Any]:
         return {
             "model": self.model,
-            "optimizer": self.stepper.optimizer,
-            "scaler": self.stepper.scaler,
+            "optimizer": self.trainer.optimizer,
+            "scaler": self.trainer.scaler,
         }
 
     def _save(self, step: int, best: dict[str, Any]) -> None:

@@ -7,9 +7,11 @@ import torch
 import transformers
 
 from spanread.errors import DataError
-from spanread.heads import choice, span, tag
-from spanread.heads.settings import Settings
-from spanread.runtimes.folder import SETTINGS_FILE, ModelFolder
+from spanread.heads.choice import inputs as choice
+from spanread.heads.span import decoding as span
+from spanread.heads.tag import decoding as tag
+from spanread.models.folder import SETTINGS_FILE, ModelFolder
+from spanread.models.settings import Settings
 from spanread.runtimes.torch import open_weights, quiet_transformers
 from spanread.training.recipe import Recipe
 

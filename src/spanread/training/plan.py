@@ -16,13 +16,16 @@ PSEUDO_RATIO = 3.0
 
 def epoch_items(items: Sequence[Item], recipe: Recipe, epoch: int) -> list[Item]:
     """All the items with gold labels, and the next of those that a teacher labelled."""
-    gold, taught = [i for i in items if not i.taught], [i for i in items if i.taught]
+    gold, pseudo_labelled = (
+        [i for i in items if not i.pseudo_labelled],
+        [i for i in items if i.pseudo_labelled],
+    )
     count = math.ceil((recipe.pseudo_ratio or PSEUDO_RATIO) * len(gold))
-    if not 0 < count < len(taught):
+    if not 0 < count < len(pseudo_labelled):
         return list(items)
-    order = np.random.default_rng(recipe.seed).permutation(len(taught))
+    order = np.random.default_rng(recipe.seed).permutation(len(pseudo_labelled))
     turn = np.arange((epoch - 1) * count, epoch * count)
-    return gold + [taught[at] for at in order.take(turn, mode="wrap")]
+    return gold + [pseudo_labelled[at] for at in order.take(turn, mode="wrap")]
 
 
 def epoch_plan(items: Sequence[Item], recipe: Recipe, epoch: int) -> list[list[Item]]:

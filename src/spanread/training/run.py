@@ -9,15 +9,15 @@ from typing import Any
 
 import torch
 
+from spanread.ensemble.folds import EXAMPLES_FILE
+from spanread.ensemble.manifest import FOLDS_FILE
 from spanread.errors import DataError
 from spanread.files import is_vacant, replacing, scratch_files, staging
-from spanread.fitting.folded import EXAMPLES_FILE
-from spanread.reading.manifest import FOLDS_FILE
-from spanread.runtimes.folder import FOLDED_RUN_FILE, RUN_FILE, ModelFolder
-from spanread.runtimes.hub import TOKENIZER_FILES
-from spanread.runtimes.learned import Learned
+from spanread.models.folder import FOLDED_RUN_FILE, RUN_FILE, ModelFolder
+from spanread.models.hub import TOKENIZER_FILES
+from spanread.models.provenance import Provenance
+from spanread.models.stored import FORMAT_VERSION, refuse_newer
 from spanread.runtimes.torch import save_model
-from spanread.stored import FORMAT_VERSION, refuse_newer
 from spanread.training.recipe import INCIDENTAL, Recipe
 
 # What each kind of run writes beside its record before it has saved any work.
@@ -116,7 +116,9 @@ class Run:
             ) from error
         return state
 
-    def save_model(self, model: Any, folder: ModelFolder, recipe: Recipe, learned: Learned) -> None:
+    def save_model(
+        self, model: Any, folder: ModelFolder, recipe: Recipe, learned: Provenance
+    ) -> None:
         with staging(self.path) as scratch:
             save_model(model, scratch)
             save_tokenizer(folder, recipe, scratch)

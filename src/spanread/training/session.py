@@ -11,16 +11,16 @@ from typing import Any
 
 from spanread.data.identity import disjoint, linked_marks, marks
 from spanread.data.splitting import assign_folds
+from spanread.ensemble.folds import FoldedRun
 from spanread.errors import DataError
-from spanread.fitting.folded import FoldedRun
 from spanread.metrics.profile import fixed_questions
+from spanread.models.folder import ModelFolder
+from spanread.models.provenance import Provenance
 from spanread.records import Example
-from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.learned import Learned
 from spanread.training import defaults, folds, leaks
 from spanread.training.adaptation import adapt
 from spanread.training.dev import askable, under_metric
-from spanread.training.finetuning import Lessons, fine_tune
+from spanread.training.finetuning import TrainingSet, fine_tune
 from spanread.training.labels import Labelled, settings_for, suits_one_pass, tokenized
 from spanread.training.loop import Progress
 from spanread.training.recipe import Recipe
@@ -32,7 +32,7 @@ log = logging.getLogger("spanread")
 
 
 @dataclass(frozen=True)
-class Material:
+class Splits:
     """`held` is the user's dev set if `named_dev`, and else was held back from the training data.
 
     The `unlabelled` examples serve adaptation, and `rounds` of pseudo-labelling.
@@ -46,22 +46,22 @@ class Material:
     teacher: Teacher | None = None
 
 
-def train_run(path: Path, asked: Recipe, material: Material, progress: Progress) -> dict[str, Any]:
+def train_run(path: Path, asked: Recipe, splits: Splits, progress: Progress) -> dict[str, Any]:
     """Begin, resume or recall the run at `path`, and return its record."""
-    with opened(path, asked, _fingerprint(material, asked), progress) as stage:
+    with opened(path, asked, _fingerprint(splits, asked), progress) as stage:
         if stage.finished:
             log.info("%s is already trained.", path)
             stage.tidy()
         elif asked.folds:
-            _Session(stage, material).cross_validate(asked.folds)
+            _Session(stage, splits).cross_validate(asked.folds)
         else:
-            _Session(stage, material).train()
+            _Session(stage, splits).train()
     return stage.record
 
 
-def _fingerprint(material: Material, asked: Recipe) -> str:
+def _fingerprint(splits: Splits, asked: Recipe) -> str:
     digest, seen = hashlib.sha256(), dict[str, int]()
-    for examples in [material.train, material.held, *filter(None, [material.unlabelled])]:
+    for examples in [splits.train, splits.held, *filter(None, [splits.unlabelled])]:
         digest.update(b"|")
         for e in examples:
             texts = [seen.get(d.text, d.text) for d in e.sources]
@@ -70,9 +70,9 @@ def _fingerprint(material: Material, asked: Recipe) -> str:
             digest.update(
                 ascii((texts, e.question, e.title, e.multi, answers, e.choices, e.label)).encode()
             )
-            if asked.folds or material.unlabelled:
+            if asked.folds or splits.unlabelled:
                 digest.update(ascii((e.group, e.case)).encode())
-    if teacher := material.teacher:
+    if teacher := splits.teacher:
         digest.update(ascii((teacher.identity, sorted(teacher.learned.documents))).encode())
     return digest.hexdigest()
 
@@ -80,13 +80,13 @@ def _fingerprint(material: Material, asked: Recipe) -> str:
 class _Session:
     """Whatever can be refused is, before the first step."""
 
-    def __init__(self, stage: Stage, material: Material) -> None:
-        self._stage, self._teacher, self._rounds = stage, material.teacher, material.rounds
-        recipe, examples = stage.resumed(stage.asked), material.train or material.unlabelled
-        if self._teacher and self._teacher.model and not material.train:
+    def __init__(self, stage: Stage, splits: Splits) -> None:
+        self._stage, self._teacher, self._rounds = stage, splits.teacher, splits.rounds
+        recipe, examples = stage.resumed(stage.asked), splits.train or splits.unlabelled
+        if self._teacher and self._teacher.model and not splits.train:
             recipe = recipe.filled(head=self._teacher.model.settings.head)
         self._recipe = recipe = defaults.head_and_base(recipe, examples)
-        if recipe.mask_answers and (recipe.head == "choice" or not material.train):
+        if recipe.mask_answers and (recipe.head == "choice" or not splits.train):
             raise DataError(
                 "mask_answers needs labelled passages, and there are none. Leave it out."
             )
@@ -94,22 +94,26 @@ class _Session:
         # A run that was begun in format 1 goes on with the text as it is.
         cleaned = stage.record.get("format") != 1
         tokenizer = base.tokenizer.lower_cased() if recipe.lower_case else base.tokenizer
-        self._base = base.but(replace(base.settings, cleaned=cleaned), tokenizer.cleaning(cleaned))
-        self._origin = leaks.Source(f"The base {base.name}", Learned.of(base.path), teaches=False)
+        self._base = base.replace(
+            replace(base.settings, cleaned=cleaned), tokenizer.cleaning(cleaned)
+        )
+        self._origin = leaks.Source(
+            f"The base {base.name}", Provenance.of(base.path), teaches=False
+        )
         defaults.refuse_unknown_text(self._base, examples)
         self._tokenize = cache(self._base.tokenizer.__call__)
 
-        self._train, self._held = self._guarded(material)
+        self._train, self._held = self._guarded(splits)
         self._gold = tokenized(self._train, self._tokenize)
         self._questions = sorted({one.example.question for one in self._gold})
-        self._texts = disjoint(material.unlabelled, marks(self._held))
-        if copies := len(material.unlabelled) - len(self._texts):
+        self._texts = disjoint(splits.unlabelled, marks(self._held))
+        if copies := len(splits.unlabelled) - len(self._texts):
             log.info("Left out, as copies of dev documents: %d unlabelled examples.", copies)
         self._pool = self._to_label() if self._rounds else []
         if recipe.head == "tag":
             self._recipe = recipe.filled(one_pass=suits_one_pass(self._train or self._pool))
         if self._gold and (recipe.folds or recipe.adapt_epochs or self._rounds):
-            folder = self._base.but(settings_for(self._gold, self._base, self._recipe))
+            folder = self._base.replace(settings_for(self._gold, self._base, self._recipe))
             self._held = askable(self._held, folder)
         metric = under_metric(self._train, recipe.metric)[1].name if recipe.folds else recipe.metric
         if self._held:
@@ -117,19 +121,19 @@ class _Session:
         always = recipe.head == "span" and bool(self._gold) and all(e.answers for e in self._train)
         self._labelling = Labelling(stage, self._recipe, self._tokenize, always)
 
-    def _guarded(self, material: Material) -> tuple[list[Example], list[Example]]:
+    def _guarded(self, splits: Splits) -> tuple[list[Example], list[Example]]:
         """What is trained on and what is scored, given what the base and the teacher have seen."""
-        train, held, record = material.train, material.held, self._stage.record
+        train, held, record = splits.train, splits.held, self._stage.record
         if "recipe" in record and "held" not in record:  # 0.1.0 began it, with this very split.
             return train, held
         # A dev set that is wholly trained on was asked for as a training score.
-        honest = not material.named_dev or disjoint(held, marks(train))
+        honest = not splits.named_dev or disjoint(held, marks(train))
         sources = [self._origin] if honest else []
         if self._teacher:
             sources.append(leaks.Source(self._teacher.name, self._teacher.learned))
-        if material.named_dev:
+        if splits.named_dev:
             if not honest and (self._rounds or self._recipe.folds):
-                sources.append(leaks.Source("The model itself", Learned(marks(train))))
+                sources.append(leaks.Source("The model itself", Provenance(marks(train))))
             elif not honest:
                 log.warning(
                     "Every dev document is also trained on, so the dev score is a training score."
@@ -201,7 +205,7 @@ class _Session:
         self._teach(stage, home, base, gold, disjoint(self._pool, copies), teacher)
 
     def _fold_teacher(self, fold: int, part: list[Example]) -> Teacher | None:
-        if not self._origin.learned.innocent_of(marks(part)):
+        if not self._origin.learned.disjoint_from(marks(part)):
             advice = "Start from a base that never saw this data."
             raise self._origin.leak(part, f"fold {fold}", advice)
         return self._teacher and self._teacher.for_fold(fold, part)
@@ -215,7 +219,7 @@ class _Session:
             (d.text, d.running) for e in (*examples, *texts) for d in e.sources
         )
         marked = gold if self._recipe.mask_answers else []
-        learned = self._origin.learned | Learned(marks(one.example for one in marked))
+        learned = self._origin.learned | Provenance(marks(one.example for one in marked))
         tokens = starmap(self._tokenize, distinct)
         return adapt(self._stage.within(name), self._recipe, self._base, tokens, marked, learned)
 
@@ -233,19 +237,21 @@ class _Session:
         for number in range(1 if teacher and pool else 0, rounds + 1):
             stage = last if number == rounds else self._stage.within(f"{home}/round-{number}")
             if not stage.finished:
-                taught, learned = [], self._origin.learned
+                pseudo_labelled, learned = [], self._origin.learned
                 if teacher and number:
                     log.info("Pseudo-labels, round %d of %d.", number, rounds)
-                    taught = self._taught(name := f"{home}/labels-{number}.jsonl", teacher, pool)
+                    pseudo_labelled = self._taught(
+                        name := f"{home}/labels-{number}.jsonl", teacher, pool
+                    )
                     learned |= teacher.learned
-                    if not (gold or any(one.example.answers != [] for one in taught)):
+                    if not (gold or any(one.example.answers != [] for one in pseudo_labelled)):
                         self._labelling.discard(name)
                         raise DataError(
                             f"{teacher.name} finds no answer in the unlabelled data, so there is "
                             "nothing to learn. Use another teacher, or other data."
                         )
                 held = self._held if stage is self._stage else []
-                lessons = Lessons(gold + taught, held, self._questions, learned)
+                lessons = TrainingSet(gold + pseudo_labelled, held, self._questions, learned)
                 fine_tune(stage, self._recipe, base, lessons)
             teacher = Teacher.of(stage.run.path)
 

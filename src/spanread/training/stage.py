@@ -20,14 +20,14 @@ from accelerate import Accelerator
 from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from spanread.files import claimed_folder
+from spanread.models.folder import FOLDED_RUN_FILE, RUN_FILE
 from spanread.runtimes.devices import choose_device, limit_threads
-from spanread.runtimes.folder import FOLDED_RUN_FILE, RUN_FILE
 from spanread.training.history import History, check_trackers
 from spanread.training.items import Item
 from spanread.training.loop import Loop, Progress
 from spanread.training.recipe import INCIDENTAL, Recipe
 from spanread.training.run import Run
-from spanread.training.step import Stepper
+from spanread.training.step import Trainer
 
 log = logging.getLogger("spanread")
 
@@ -78,16 +78,16 @@ class Stage:
 
     def fit(
         self,
-        stepper: Stepper,
+        trainer: Trainer,
         items: Sequence[Item],
         validate: Callable[[], dict[str, float]] | None = None,
         judge: str = "score",
     ) -> int:
         """Train from the last checkpoint on, and return the epoch whose weights were kept."""
-        model, recipe = stepper.model, stepper.recipe
+        model, recipe = trainer.model, trainer.recipe
         accelerator = Accelerator(log_with=recipe.report_to or None, project_dir=self.run.path)
         history = History(self.run.path, accelerator, recipe, self.record["id"])
-        loop = Loop(model, stepper, recipe, self.run, history, accelerator, validate, judge)
+        loop = Loop(model, trainer, recipe, self.run, history, accelerator, validate, judge)
         try:
             return loop.fit(items, self.progress)
         finally:

@@ -9,9 +9,9 @@ import torch
 from accelerate import Accelerator
 
 from spanread.errors import ModelError
-from spanread.heads.layout import Inputs
 from spanread.runtimes.devices import out_of_memory
 from spanread.runtimes.torch import forward, like_lengths, quiet_transformers
+from spanread.text.inputs import Inputs
 from spanread.training.cpu import suit_to_cpu
 from spanread.training.items import Item
 from spanread.training.model import depths, head_parameters
@@ -31,7 +31,7 @@ def forward_in(
         return forward(model, inputs, first_position).float()
 
 
-class Stepper:
+class Trainer:
     def __init__(
         self,
         model: Any,

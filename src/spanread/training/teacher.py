@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Self
 
 from spanread.data.identity import marks
-from spanread.reading.blend import average
-from spanread.reading.manifest import is_blend, leaves
+from spanread.ensemble.manifest import is_blend, leaves
+from spanread.ensemble.reader import average
+from spanread.models.folder import ModelFolder
+from spanread.models.provenance import Provenance
 from spanread.reading.reader import Reader
 from spanread.records import Example
-from spanread.runtimes.folder import ModelFolder
-from spanread.runtimes.learned import Learned
 from spanread.training.leaks import Source
 
 
@@ -39,8 +39,8 @@ class Teacher:
         )
 
     @cached_property
-    def learned(self) -> Learned:
-        return Learned.of(*self.folders)
+    def learned(self) -> Provenance:
+        return Provenance.of(*self.folders)
 
     @cached_property
     def model(self) -> ModelFolder | None:
@@ -50,9 +50,9 @@ class Teacher:
     def for_fold(self, fold: int, validation: list[Example]) -> Self:
         """Itself if it never saw the fold, or else its folded runs' models that did not."""
         known = marks(validation)
-        if self.learned.innocent_of(known):
+        if self.learned.disjoint_from(known):
             return self
-        clean = [folder for folder in self.folders if Learned.of(folder).innocent_of(known)]
+        clean = [folder for folder in self.folders if Provenance.of(folder).disjoint_from(known)]
         if set(map(_run_of, clean)) != set(map(_run_of, self.folders)):
             advice = (
                 "Leave out --teacher, so that each fold trains its own, or give a run with the "

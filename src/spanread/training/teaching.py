@@ -12,18 +12,18 @@ import numpy as np
 from spanread.data.identity import text_mark
 from spanread.errors import DataError
 from spanread.files import replacing
-from spanread.heads.cells import expit
+from spanread.heads.tag.characters import expit
+from spanread.models.stored import stored
 from spanread.reading.evidence import (
-    ChoiceEvidence,
-    Evidence,
-    SpanEvidence,
+    ChoiceScores,
+    RawScores,
+    SpanScores,
     from_dict,
     from_prediction,
     to_dict,
 )
 from spanread.reading.reader import Reader
 from spanread.records import Answer, BadRecord, Example, Span
-from spanread.stored import stored
 from spanread.text.tokens import Tokens
 from spanread.training.dev import own_share
 from spanread.training.labels import Labelled
@@ -126,37 +126,44 @@ class Labelling:
         accelerator.wait_for_everyone()
         self.stage.once(lambda: _join(parts, path))
 
-    def _evidence(self, reader: Reader, examples: list[Example]) -> Iterator[Evidence | BadRecord]:
+    def _evidence(self, reader: Reader, examples: list[Example]) -> Iterator[RawScores | BadRecord]:
         head = self.recipe.head
         if self.recipe.pseudo_labels == "soft" and reader.head == head:
             return reader.evidence(examples)
         found = reader.predict(examples, exact=True, always_answer=self.always_answer or None)
         return map(from_prediction, (replace(e, multi=head == "tag") for e in examples), found)
 
-    def _labelled(self, example: Example, evidence: Evidence) -> Labelled | None:
+    def _labelled(self, example: Example, evidence: RawScores) -> Labelled | None:
         tokens = self.tokenize(example.sources[0].text, example.sources[0].running)
         mentions: list[list[Span]] = []
-        if isinstance(evidence, ChoiceEvidence):
-            if not len(chances := evidence.probabilities):
+        if isinstance(evidence, ChoiceScores):
+            if not len(probabilities := evidence.probabilities):
                 return None
             return Labelled(
-                replace(example, label=int(chances.argmax())), tokens, [], [], True, chances
+                replace(example, label=int(probabilities.argmax())),
+                tokens,
+                [],
+                [],
+                True,
+                probabilities,
             )
-        if isinstance(evidence, SpanEvidence):
+        if isinstance(evidence, SpanScores):
             if self.always_answer:
                 evidence = replace(evidence, null=-np.inf)
             each, null = evidence.probabilities()
-            chances = np.column_stack([evidence.places[:, 1:], each])
+            probabilities = np.column_stack([evidence.places[:, 1:], each])
             mentions = [[(a, b)] for _, a, b in evidence.places[: int(null < 0.5)].tolist()]
             if self.always_answer and not mentions:
                 return None
         else:
             [cells] = evidence.documents
-            chances = np.column_stack([cells.rows[:, :2], expit(cells.rows[:, 2])])
-            if len(chances):
+            probabilities = np.column_stack([cells.rows[:, :2], expit(cells.rows[:, 2])])
+            if len(probabilities):
                 mentions = [spans for spans, _ in cells.mentions(tokens.text, 0, False)]
         answers = [Answer.quote(example.sources[0], spans) for spans in mentions]
-        return Labelled(replace(example, answers=answers), tokens, mentions, [], True, chances)
+        return Labelled(
+            replace(example, answers=answers), tokens, mentions, [], True, probabilities
+        )
 
 
 def _settled(part: Path) -> tuple[int, int]:

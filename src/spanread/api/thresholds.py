@@ -1,0 +1,130 @@
+"""Measuring what each threshold would score with a reader, while its model reads the data once."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spanread.metrics.base import Array, Metric
+from spanread.metrics.pairing import Notes, predicted
+from spanread.metrics.threshold import Sweep, filtered_totals, fold_totals, thresholds_between
+from spanread.records import Example, Prediction
+
+if TYPE_CHECKING:
+    from spanread.reading.options import ReadOptions
+    from spanread.reading.reader import Reader
+    from spanread.text.inputs import Floats
+
+Progress = Callable[[Iterable[Prediction], int], Iterable[Prediction]]
+
+# The thresholds that are tried where each one needs its own decoding.
+GRID = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+# The model's outputs are kept for this much text at a time.
+_CHUNK_CHARACTERS = 100_000
+
+
+def sweep_reader(
+    reader: "Reader",
+    options: "ReadOptions",
+    metric: Metric,
+    examples: Sequence[Example],
+    folds: np.ndarray,
+    progress: Progress,
+) -> tuple[list[Prediction], Sweep]:
+    """A span or tag reader's predictions with `options`, and its scores at other thresholds.
+
+    The other thresholds are measured without `always_answer`. The model reads the data once.
+    """
+    several = options.top_k > 1 and any(map(metric.wants_all, examples))
+    if reader.head != "span" or several or options.all_answers or any(e.multi for e in examples):
+        return _decode_again(reader, options, metric, examples, folds, progress)
+    own = reader.settings.threshold if reader.settings.abstains else 0.0
+    least = (
+        0.0 if options.always_answer else own if options.threshold is None else options.threshold
+    )
+    # A span's score does not depend on the threshold, so every threshold is a filter on these.
+    reading = reader.read(examples, replace(options, threshold=0.0) if least else options)
+    found = list(progress(reading, len(examples)))
+    sweep = _sweep_filters(metric, examples, found, folds)
+    if max(least, sweep.best().value) > own:
+        # Before a higher threshold refuses an answer, the reader looks for a better one.
+        stopped = [at for at, p in enumerate(found) if p.answers and (p.read or 1) < 1]
+        to_the_end = replace(options, threshold=1.0, always_answer=True)
+        for at, whole in zip(
+            stopped, reader.read([examples[n] for n in stopped], to_the_end), strict=True
+        ):
+            first = found[at].answers[0].score or 0
+            better = [answer for answer in whole.answers if (answer.score or 0) > first]
+            found[at] = replace(found[at], answers=found[at].answers + better)
+        sweep = _sweep_filters(metric, examples, found, folds)
+    kept = ([a for a in p.answers if (a.score or 0) >= least][: options.top_k] for p in found)
+    return [replace(p, answers=a) for p, a in zip(found, kept, strict=True)], sweep
+
+
+def _sweep_filters(
+    metric: Metric, examples: Sequence[Example], found: list[Prediction], folds: np.ndarray
+) -> Sweep:
+    answers = predicted(examples, found, metric, Notes())
+    thresholds = thresholds_between([a.score or 0 for one in answers for a in one or ()], 0.0)
+    totals = filtered_totals(metric, examples, answers, thresholds, folds)
+    return Sweep(metric, thresholds, totals, "reader", answers)
+
+
+def _decode_again(
+    reader: "Reader",
+    options: "ReadOptions",
+    metric: Metric,
+    examples: Sequence[Example],
+    folds: np.ndarray,
+    progress: Progress,
+) -> tuple[list[Prediction], Sweep]:
+    """Decode at each threshold of a grid. A tag model's threshold moves the edges of answers."""
+    outputs: dict[object, Floats] = {}
+    reader = _remembering(reader, outputs)
+    own = reader.settings.threshold if options.threshold is None else options.threshold
+    counts: dict[float, list[Array]] = {value: [] for value in sorted({*GRID, float(own)})}
+
+    def read() -> Iterator[Prediction]:
+        for chunk in _chunks(examples):
+            yield from reader.read(chunk, options)
+            for value, rows in counts.items():
+                found = reader.read(chunk, replace(options, threshold=value, always_answer=False))
+                rows.append(metric.counts(chunk, predicted(chunk, list(found), metric, Notes())))
+            outputs.clear()
+
+    predictions = list(progress(read(), len(examples)))
+    totals = np.stack([fold_totals(np.concatenate(rows), folds) for rows in counts.values()], 1)
+    return predictions, Sweep(metric, list(counts), totals, "reader")
+
+
+def _chunks(examples: Sequence[Example]) -> Iterator[Sequence[Example]]:
+    start = size = 0
+    for stop, example in enumerate(examples, 1):
+        size += sum(len(document.text) for document in example.sources)
+        if size >= _CHUNK_CHARACTERS or stop == len(examples):
+            yield examples[start:stop]
+            start, size = stop, 0
+
+
+def _remembering(reader: "Reader", outputs: "dict[object, Floats]") -> "Reader":
+    """A copy of the reader whose models keep their outputs in `outputs`."""
+    from spanread.ensemble.reader import BlendReader
+    from spanread.reading.default import DefaultReader
+    from spanread.reading.fit_scores import Remembering
+    from spanread.reading.model import ModelReader
+
+    if isinstance(reader, DefaultReader):
+
+        def open_model(name: str) -> "Reader":
+            reader._multilingual = reader._multilingual or reader.open_model(name)
+            return _remembering(reader._multilingual, outputs)
+
+        return DefaultReader(_remembering(reader.english, outputs), open_model)
+    clone = copy(reader)
+    if isinstance(clone, ModelReader):
+        clone.runtime = Remembering(clone.runtime, outputs)
+    elif isinstance(clone, BlendReader):
+        clone.members = [_remembering(member, outputs) for member in clone.members]
+    return clone

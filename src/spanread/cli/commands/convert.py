@@ -1,0 +1,83 @@
+"""`spanread convert`: any data as our JSONL."""
+
+import json
+import logging
+from pathlib import Path
+
+import click
+
+from spanread.cli.data_options import data_argument, data_options, output_option
+from spanread.errors import DataError
+from spanread.files import claimed, refuse_overwriting
+from spanread.records import BadRecord
+
+empty_negatives_option = click.option(
+    "--empty-negatives",
+    is_flag=True,
+    help="Take a text with no label at all in a doccano export as a negative, not as unlabelled.",
+)
+
+
+@click.command("convert")
+@data_argument
+@output_option("OUT", "The .jsonl file to write.")
+@click.option(
+    "--labels",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A table of file names and passages. DATA is then a folder of documents.",
+)
+@click.option("--rows-only", is_flag=True, help="Leave out NBME notes that have no rows.")
+@empty_negatives_option
+@data_options
+def command(
+    data: tuple[Path, ...],
+    output: Path,
+    labels: Path | None,
+    rows_only: bool,
+    empty_negatives: bool,
+    columns: dict[str, str],
+    corrections: Path | None,
+) -> None:
+    """Write any supported data as spanread's JSONL, with its labels repaired.
+
+    \b
+    Examples:
+      spanread convert train.xlsx -o train.jsonl --column context=passage
+      spanread convert papers/ --labels passages.csv -o papers.jsonl
+    """
+    from spanread.data import stream
+    from spanread.data.formats import data_files
+    from spanread.data.jsonl import example_to_dict
+    from spanread.data.outputs.stamps import replacing_own
+
+    if output.suffix.lower() != ".jsonl" or output.is_dir():
+        raise DataError(
+            f"convert writes JSON Lines. Give -o a file that ends in .jsonl, not {output.name}."
+        )
+    files = data if labels else [file for path in data for file in data_files(path)]
+    refuse_overwriting(output, [*files, *filter(None, [labels, corrections])])
+    items = stream(
+        data,
+        unlabelled=not rows_only,
+        columns=columns,
+        corrections=corrections,
+        labels=labels,
+        empty_negatives=empty_negatives,
+    )
+    count = unlabelled = 0
+    with (
+        claimed(output),
+        replacing_own(output, "convert") as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
+    ):
+        for item in items:
+            if isinstance(item, BadRecord):
+                raise DataError(
+                    f"{item.error} Nothing was written; `spanread check` lists every fault."
+                )
+            file.write(json.dumps(example_to_dict(item), ensure_ascii=False) + "\n")
+            count += 1
+            unlabelled += not item.labelled
+    logging.getLogger("spanread").info(
+        f"Wrote {count:,} examples ({unlabelled:,} unlabelled) to {output}."
+    )

@@ -1,0 +1,95 @@
+"""`spanread predict`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from spanread.cli.data_options import data_argument, data_options, output_option
+from spanread.cli.progress import progress
+from spanread.cli.reading_options import Reading, reading_options
+from spanread.cli.terminal import tell
+from spanread.errors import DataError
+
+if TYPE_CHECKING:
+    from spanread.reading.reader import Reader
+
+
+@click.command("predict")
+@data_argument
+@output_option("OUT", "A .jsonl, .json, .csv or .xlsx file.")
+@click.option(
+    "--questions",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Put each line of this file to each document in DATA.",
+)
+@click.option(
+    "--ray",
+    metavar="ADDRESS",
+    help="Read on the Ray cluster at HOST:PORT. `local` starts one on this machine.",
+)
+@data_options
+@reading_options
+def command(
+    data: tuple[Path, ...],
+    output: Path,
+    questions: Path | None,
+    ray: str | None,
+    reading: Reading,
+    columns: dict[str, str],
+    corrections: Path | None,
+) -> None:
+    """Answer many questions, and write the answers to a file.
+
+    DATA is data files or, with --questions, documents and folders of them. The extension of OUT
+    chooses its layout: .jsonl has everything, .json is SQuAD's id-to-text, and .csv and .xlsx are
+    tables for people. For NBME data, .csv is a Kaggle submission.
+
+    If a run is stopped, the same command finishes it. An existing OUT is replaced only if predict
+    wrote it and it is unchanged.
+
+    \b
+    Examples:
+      spanread predict dev.json -o predictions.jsonl
+      spanread predict contracts/ --questions questions.txt -o answers.xlsx
+      spanread predict nbme/ --model my-run -o submission.csv
+      spanread predict shards/ -o predictions.jsonl --ray head:6379
+    """
+    from spanread.api.jobs import documents_job, examples_job
+    from spanread.api.predict import predict_to_file
+    from spanread.cli.display import show_unlocated
+
+    if corrections:
+        tell("Warning: --corrections changes only labels, which predict does not read.")
+    if questions and columns:
+        raise DataError("--column is for data files. Leave it out with --questions.")
+    llm = "llm" in reading.given
+    if llm and ray:
+        raise DataError(
+            "--ray spreads a local model's work, and with --llm the endpoint does the work. "
+            "Leave out --ray, and raise --concurrency to send more requests at once."
+        )
+    job = documents_job(data, questions, output) if questions else examples_job(data, columns)
+
+    def open_reader() -> "Reader":
+        if ray is None:
+            return reading.open()
+        from spanread.reading.ray import RayReader, cluster
+
+        reader = RayReader(**reading.given)
+        stack.enter_context(cluster(ray))
+        return reader
+
+    with ExitStack() as stack:
+        tally = predict_to_file(job, output, open_reader, progress, llm=llm)
+    if tally.unlocated:
+        tell(show_unlocated(tally.unlocated))
+    if tally.failed:
+        fate = "are left out of" if tally.left_out else "have an error in"
+        again = " The same command asks again for those that failed." * tally.kept
+        raise DataError(
+            f"{tally.failed:,} of {tally.total:,} questions failed, and {fate} {output}. "
+            f"The rest are written.{again}"
+        )
+    tell(f"Wrote {tally.total:,} prediction{'s' * (tally.total != 1)} to {output}.")

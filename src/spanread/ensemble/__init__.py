@@ -1,0 +1,1 @@
+"""Several models as one: the folds of a run, and blends."""

@@ -1,0 +1,197 @@
+"""Fitting a blend on out-of-fold evidence: its weights or its stacker, then its threshold.
+
+Each fold is scored with values that were fitted on the other folds.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from spanread.data import document_keys
+from spanread.ensemble.mixing import SpanTable, Table, TagTable
+from spanread.ensemble.reader import decode
+from spanread.ensemble.stacker import Stacker
+from spanread.errors import DataError, named
+from spanread.metrics import open_metric
+from spanread.metrics.base import Array
+from spanread.metrics.pairing import Notes, predicted, scorable
+from spanread.metrics.resampling import Interval, intervals, resample, sum_by
+from spanread.models.settings import Settings
+from spanread.reading.calibration import fit_line
+from spanread.reading.evidence import RawScores
+from spanread.reading.fit_scores import fit_answers, warn_if_uncalibrated
+from spanread.reading.options import ReadOptions
+from spanread.records import Answer, BadRecord, Example, Prediction
+from spanread.text.locate import locate
+
+log = logging.getLogger("spanread")
+
+_RESAMPLES = 1000
+# A member that would get less is left out: it would cost a whole reading and change little.
+_LEAST_WEIGHT = 0.02
+_TREES = 150
+_BOOSTING = {
+    "objective": "cross_entropy",
+    "learning_rate": 0.04,
+    "num_leaves": 15,
+    "min_data_in_leaf": 40,
+    "lambda_l2": 20.0,
+    "feature_fraction": 0.7,
+    "deterministic": True,
+    "force_col_wise": True,
+    "seed": 0,
+    "verbosity": -1,
+}
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """Settings fitted on all the folds, and cross-fitted predictions with their scores.
+
+    `samples` are the headline score in bootstrap draws, which are the same for the same examples.
+    """
+
+    settings: Settings
+    predictions: list[Prediction]
+    metric: str
+    scores: dict[str, float]
+    intervals: dict[str, Interval]
+    folds: list[dict[str, float]]
+    calibration_error: float | None
+    samples: Array
+
+    def warn(self) -> None:
+        warn_if_uncalibrated(self.calibration_error)
+        if failed := [one for one in self.predictions if one.error is not None]:
+            ids = named([one.id for one in failed])
+            log.warning("Not read, and scored as wrong: %s. The first: %s", ids, failed[0].error)
+
+
+def fit_decision(
+    examples: list[Example],
+    evidence: Sequence[RawScores | BadRecord],
+    folds: np.ndarray,
+    settings: Settings,
+    metric_name: str | None = None,
+) -> CrossFit:
+    """Give `unfitted` settings a threshold and a calibration, and score as `evaluate` would."""
+    metric, notes = open_metric(examples, metric_name), Notes()
+    kept, gold = scorable(examples, metric, notes)
+    read = {at: e for at, e in zip(kept, gold, strict=True) if isinstance(evidence[at], RawScores)}
+    if not read:
+        failure = next(one for one in evidence if isinstance(one, BadRecord))
+        raise DataError(f"No example could be read. Example {failure.id}: {failure.error}")
+
+    def answers(options: ReadOptions) -> list[list[Answer]]:
+        return [decode(e, evidence[at], settings, options).answers for at, e in read.items()]
+
+    fit = fit_answers(settings, answers, list(read.values()), metric, folds[list(read)])
+    predictions = [
+        decode(example, found, fit.without.get(fold, fit.settings), ReadOptions())
+        for example, found, fold in zip(examples, evidence, folds.tolist(), strict=True)
+    ]
+    counts = metric.counts(gold, predicted(gold, [predictions[at] for at in kept], metric, notes))
+    samples = metric.summarise(resample(sum_by(document_keys(gold), counts)[1], _RESAMPLES, 0))
+    return CrossFit(
+        fit.settings,
+        predictions,
+        metric.name,
+        metric.scores(counts),
+        intervals(samples),
+        [metric.scores(counts[folds[kept] == fold]) for fold in np.unique(folds)],
+        fit.calibration_error,
+        samples[metric.headline[-1]],
+    )
+
+
+def truths(tables: Sequence[Table]) -> list[tuple[Array, Array]]:
+    """For each row of each table, how right it is, from 0 to 1, and how much it counts."""
+    singles = [replace(table.example, multi=False) for table in tables]
+    metric, found = open_metric(singles), []
+    for table, example in zip(tables, singles, strict=True):
+        sizes = np.ones(len(table.probabilities))
+        if not len(sizes):
+            right = sizes
+        elif isinstance(table, TagTable):
+            right, sizes = _marked(table)
+        elif isinstance(table, SpanTable):
+            texts = [example.sources[d].text[a:b] for d, a, b in table.places.tolist()]
+            counts = metric.counts([example] * len(texts), [[Answer(text)] for text in texts])
+            scores = metric.summarise(counts.T)
+            right = (scores["exact_match"] + scores["f1"]) / 200
+        else:
+            right = sizes * (np.arange(len(sizes)) == example.label)
+        found.append((right, sizes))
+    return found
+
+
+def _marked(table: TagTable) -> tuple[Array, Array]:
+    """The share of each cell that gold answers cover, and its length."""
+    answers, shares, sizes = table.example.answers or [], [], []
+    for grid in filter(None, table.grids):
+        gold = np.zeros(len(grid.text) + 1)
+        for answer in answers:
+            for start, end in answer.spans or locate(grid.text, answer.text):
+                gold[start + 1 : end + 1] = 1
+        covered = np.interp([grid.starts, grid.ends], np.arange(len(gold)), gold.cumsum())
+        sizes.append(grid.ends - grid.starts)
+        shares.append(((covered[1] - covered[0]) / sizes[-1]).clip(0, 1))
+    return np.concatenate(shares), np.concatenate(sizes)
+
+
+def fit_weights(tables: Sequence[Table], folds: np.ndarray) -> tuple[Array, list[RawScores]]:
+    """The weights of least squared error, and the cross-fitted evidence."""
+    members = tables[0].probabilities.shape[1]
+    products = np.zeros((len(tables), members, members))
+    for product, table, (right, sizes) in zip(products, tables, truths(tables), strict=True):
+        probabilities = table.probabilities
+        if isinstance(table, SpanTable):  # Its columns say which passage, if there is one.
+            right, sizes = right == 1, sizes * (right == 1).any()
+        errors = probabilities - right[:, None]
+        product[:] = errors.T * sizes @ errors
+    without = {fold: _least(products[folds != fold].sum(axis=0)) for fold in np.unique(folds)}
+    crossed = [table.mixed(without[fold]) for table, fold in zip(tables, folds, strict=True)]
+    return _least(products.sum(axis=0)), crossed
+
+
+def _least(products: Array) -> Array:
+    """The weights w, which add up to 1 and are not negative, that make `w @ products @ w` least."""
+    products = products + np.eye(len(products))  # With little data they stay near equal.
+    weights = np.full(len(products), 1 / len(products))
+    for _ in range(200 * len(products)):
+        slopes = products @ weights
+        up, down = slopes.argmin(), np.where(weights > 0, slopes, -np.inf).argmax()
+        if up != down:
+            curve = products[up, up] + products[down, down] - 2 * products[up, down]
+            step = min(weights[down], (slopes[down] - slopes[up]) / curve)
+            weights[[up, down]] += step, -step
+    weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
+    return np.asarray(weights / weights.sum())
+
+
+def fit_stacker(tables: Sequence[Table], folds: np.ndarray) -> tuple[Stacker, list[RawScores]]:
+    """A stacker fitted on all the folds, and the cross-fitted evidence."""
+    import lightgbm
+
+    counts = [len(table.probabilities) for table in tables]
+    fold_of = np.repeat(folds, counts)
+    if len(np.unique(fold_of)) < 2:
+        raise DataError("The models find too little for a stacker to learn from. Leave it out.")
+    features = np.concatenate([table.features() for table in tables if len(table.probabilities)])
+    right, sizes = map(np.concatenate, zip(*truths(tables), strict=True))
+
+    def fit(rows: np.ndarray | slice) -> Stacker:
+        slope, intercept = fit_line(features[rows, 0], right[rows])
+        start = slope * features[rows, 0] + intercept
+        data = lightgbm.Dataset(
+            features[rows], right[rows], weight=sizes[rows] / sizes[rows].mean(), init_score=start
+        )
+        return Stacker((slope, intercept), lightgbm.train(_BOOSTING, data, _TREES))
+
+    logits = np.zeros(len(right))
+    for fold in np.unique(fold_of):
+        logits[fold_of == fold] = fit(fold_of != fold).logits(features[fold_of == fold])
+    parts = np.split(logits, np.cumsum(counts)[:-1])
+    return fit(slice(None)), [table.scored(part) for table, part in zip(tables, parts, strict=True)]

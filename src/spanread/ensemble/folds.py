@@ -1,0 +1,110 @@
+"""The folder of a run with folds, which is written and read without PyTorch."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spanread.data.jsonl import example_from_dict, example_to_dict
+from spanread.ensemble.fitting import CrossFit, fit_decision
+from spanread.ensemble.manifest import FOLDS_FILE, Manifest
+from spanread.ensemble.reader import unfitted
+from spanread.files import replacing
+from spanread.models.folder import ModelFolder
+from spanread.models.stored import FORMAT_VERSION, refuse_newer, stored
+from spanread.reading.evidence import RawScores, from_dict, to_dict
+from spanread.records import BadRecord, Example
+
+EXAMPLES_FILE, PREDICTIONS_FILE = "examples.jsonl", "oof.jsonl"
+
+
+@dataclass(frozen=True)
+class FoldedRun:
+    """Folds count from 1. Model n learned from every fold but n, and its evidence is of fold n."""
+
+    path: Path
+
+    @property
+    def begun(self) -> bool:
+        return (self.path / FOLDS_FILE).exists()
+
+    def begin(self, examples: Sequence[Example], assignment: Sequence[int]) -> None:
+        """Store the labelled examples and the fold of each."""
+        _write_lines(self.path / EXAMPLES_FILE, map(example_to_dict, examples))
+        ids, folds = [example.id for example in examples], list(map(int, assignment))
+        _write_lines(
+            self.path / FOLDS_FILE, [{"format": FORMAT_VERSION, "ids": ids, "folds": folds}]
+        )
+
+    @cached_property
+    def assignment(self) -> list[int]:
+        with stored(self.path / FOLDS_FILE):
+            fields = json.loads((self.path / FOLDS_FILE).read_bytes())
+            refuse_newer(self.path, fields["format"])
+            folds = list(map(int, fields["folds"]))
+            if sorted(set(folds)) != list(range(1, max(folds) + 1)):
+                raise ValueError("its folds do not count from 1")
+            return folds
+
+    @property
+    def count(self) -> int:
+        return max(self.assignment)
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        with stored(self.path / EXAMPLES_FILE):
+            rows = zip(_lines(self.path / EXAMPLES_FILE), self.assignment, strict=True)
+            try:
+                return [example_from_dict(row) for row, _ in rows]
+            except ValueError as error:  # Among them DataError, which would not name the file.
+                raise ValueError(error) from error
+
+    def held(self, fold: int) -> list[Example]:
+        return [e for e, n in zip(self.examples, self.assignment, strict=True) if n == fold]
+
+    def model(self, fold: int) -> Path:
+        return self.path / f"fold-{fold}"
+
+    def _evidence_file(self, fold: int) -> Path:
+        return self.path / "evidence" / f"fold-{fold}.jsonl"
+
+    def has_evidence(self, fold: int) -> bool:
+        return self._evidence_file(fold).exists()
+
+    def write_evidence(self, fold: int, found: Iterable[RawScores | BadRecord]) -> None:
+        _write_lines(self._evidence_file(fold), map(to_dict, found))
+
+    def evidence(self) -> list[RawScores | BadRecord]:
+        """The out-of-fold evidence for each example."""
+        found: dict[int, RawScores | BadRecord] = {}
+        for fold in range(1, self.count + 1):
+            places = [at for at, n in enumerate(self.assignment) if n == fold]
+            with stored(path := self._evidence_file(fold)):
+                found.update(zip(places, map(from_dict, _lines(path)), strict=True))
+        return [found[at] for at in range(len(found))]
+
+    def finish(self, metric: str | None = None) -> CrossFit:
+        """Fit the threshold and calibration out of fold, and make the folder open as one model."""
+        models = [self.model(fold) for fold in range(1, self.count + 1)]
+        settings = unfitted([ModelFolder.open(model).settings for model in models])
+        folds = np.array(self.assignment)
+        fit = fit_decision(self.examples, self.evidence(), folds, settings, metric)
+        fit.warn()
+        _write_lines(self.path / PREDICTIONS_FILE, (one.to_dict() for one in fit.predictions))
+        Manifest({model.name: 1 / len(models) for model in models}, fit.settings).write(self.path)
+        return fit
+
+
+def _write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
+    # A lone surrogate becomes the escape that JSON has for it.
+    with replacing(path) as scratch, scratch.open("w", -1, "utf-8", "backslashreplace") as file:
+        file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def _lines(path: Path) -> Iterable[Any]:
+    with path.open("rb") as file:
+        yield from map(json.loads, filter(bytes.strip, file))

@@ -1,1 +1,0 @@
-"""Fitting the few numbers that sit on top of a trained model, in NumPy."""

@@ -1,0 +1,1 @@
+"""The choice head, which picks one of several options."""

@@ -1,0 +1,1 @@
+"""The span head, which finds the best span of a text."""

@@ -1,0 +1,136 @@
+"""Reading a question's windows best first, and no more of them than its answers need.
+
+The shortcuts are stopping early and skimming. Neither may change the kind of result: before an
+answer that is not confident is accepted, every window is read, and the likeliest in full. What is
+confident is the model's own affair, so no score depends on the threshold that a user gives.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from spanread.heads.span import decoding as span
+from spanread.heads.span.decoding import SpanCandidate, SpanSearch
+from spanread.models.settings import Settings
+from spanread.reading.batching import ReadingTask
+from spanread.reading.ranking import retrieval_scores
+from spanread.skimming.features import word_cues
+from spanread.skimming.pruning import Skim, Skimmer
+from spanread.text.inputs import Floats, Inputs, Window
+
+# Rounds are the same on every machine, so that the result is.
+_FIRST_ROUND, _LARGEST_ROUND = 2, 16
+# Skimming moves the margin of a text of one window by less than this, up and down.
+_RISE, _FALL = 1.0, 3.0
+# Of so many windows, one more is among the likeliest.
+_WINDOWS_PER_REREADING = 24
+
+
+class BestFirst:
+    def __init__(
+        self,
+        question: str,
+        windows: list[Window],
+        search: SpanSearch,
+        settings: Settings,
+        skimmer: Skimmer | None,
+        int8: bool,
+        sound: Callable[[Floats], Floats],
+    ) -> None:
+        self._question, self._windows, self._search = question, windows, search
+        self._skimmer, self._int8, self._sound = skimmer, int8, sound
+        many = len(windows) > _FIRST_ROUND
+        self._promises = retrieval_scores(question, windows) if many else np.ones(len(windows))
+        self._unread = deque(np.argsort(-self._promises, kind="stable").tolist())
+        self._confident = max(
+            span.threshold_margin(settings), 0.0 if settings.abstains else span.IDLE_MARGIN
+        )
+        self._abstains = settings.abstains
+        # The unread windows that may hold the whole of a passage that was seen cut, and its margin.
+        self._owed: dict[int, float] = {}
+        self._skimmed: dict[int, Skim] = {}
+        self.read: set[int] = set()
+
+    def passages(self, count: int, wanted: float) -> ReadingTask[list[SpanCandidate]]:
+        """The best `count` passages. If the first lacks the margin `wanted`, every window is read.
+
+        Each is settled before the next is looked for, so `count` does not change the leaders. A
+        runner-up is looked for in the documents that have given no passage yet.
+        """
+        yield from self._settle()
+        if self._search.margin < wanted:
+            yield from self._read_on(math.inf)
+        found: list[SpanCandidate] = []
+        while passage := self._search.take():
+            found.append(replace(passage, cost=max(p.cost for p in [*found[-1:], passage])))
+            if len(found) == count:
+                break
+            others = [
+                w for w, window in enumerate(self._windows) if window.document != passage.document
+            ]
+            self._unread = deque(filter(set(others).__contains__, self._unread))
+            self._skimmed = {w: self._skimmed[w] for w in others if w in self._skimmed}
+            yield from self._settle()
+        return found
+
+    def _settle(self) -> ReadingTask[None]:
+        yield from self._read_on(self._confident)
+        margin = self._search.margin
+        if not self._skimmed or margin >= self._confident + _RISE:
+            return
+        if len(self._windows) == 1 and (margin < self._confident - _FALL or not self._abstains):
+            return
+        count = 1 + len(self._skimmed) // _WINDOWS_PER_REREADING
+        by_words = sorted(self._skimmed, key=lambda w: -self._promises[w])[:count]
+        by_probes = sorted(self._skimmed, key=lambda w: -self._skimmed[w].odds)[:count]
+        leading = [w for w in self._skimmed if self._windows[w] is self._search.window]
+        yield from self._read(sorted({*by_words, *by_probes, *leading}), skim=False)
+        yield from self._read_on(self._confident)
+
+    def _read_on(self, wanted: float) -> ReadingTask[None]:
+        """Read until a passage has the margin `wanted`, and more would hardly change the result."""
+        while True:
+            margin = self._search.margin
+            owed = [w for w, cut in self._owed.items() if cut > max(margin, wanted)]
+            chosen, self._owed = [w for w in owed if w not in self.read], {}
+            size = min(_LARGEST_ROUND, max(_FIRST_ROUND, len(self.read) // 8 * 2))
+            while self._unread and len(chosen) < size:
+                if (window := self._unread[0]) not in self.read and window not in chosen:
+                    # The better a window matches, the surer an answer must be to leave it unread.
+                    if not chosen and margin >= wanted + max(
+                        0, 20 * (self._promises[window] - 0.5)
+                    ):
+                        break
+                    chosen.append(window)
+                self._unread.popleft()
+            if not chosen:
+                return
+            yield from self._read(chosen, skim=True)
+
+    def _read(self, chosen: list[int], skim: bool) -> ReadingTask[None]:
+        outputs = yield [self._inputs(at, skim) for at in chosen]
+        for at, logits in zip(chosen, outputs, strict=True):
+            if at in self.read:
+                self._search.forget(self._windows[at])
+            self.read.add(at)
+            for side, cut in self._search.add(self._windows[at], self._sound(logits)):
+                self._owed[at + side] = max(cut, self._owed.get(at + side, cut))
+
+    def _inputs(self, at: int, skim: bool) -> Inputs:
+        window = self._windows[at]
+        inputs = replace(window.inputs, int8=self._int8)
+        # Skimming was learned on prose, and would drop the wrong rows of a table.
+        cells = window.cells(window.stretch)
+        if not (skim and self._skimmer and window.asks) or (
+            cells is not None and cells[0] != cells[-1]
+        ):
+            self._skimmed.pop(at, None)
+            return inputs
+        # No window leaves early until there is a passage to fall back on.
+        may_leave = self._search.margin > -math.inf
+        words = word_cues(self._question, window, window.clauses)
+        self._skimmed[at] = Skim(self._skimmer, inputs, window.clauses, words, may_leave)
+        return replace(inputs, between_layers=self._skimmed[at])

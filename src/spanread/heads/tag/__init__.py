@@ -1,0 +1,1 @@
+"""The tag head, which finds every answer, each of one or more fragments."""

@@ -1,0 +1,208 @@
+"""What a tag model says of one document, on characters and so apart from its tokenizer.
+
+A cell is a stretch of characters with one probability. Text in no cell is all but surely outside
+every mention. Where several tokens share a character, as the bytes of a Chinese one do, each has a
+fraction of it, so the edges of cells need not be whole numbers.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from spanread.heads.tag import decoding as tag
+from spanread.metrics.base import Array
+from spanread.records import Span
+from spanread.text.edges import widen
+from spanread.text.tokens import Tokens
+
+# The logit of what is certain.
+SURE = 30.0
+_LEAST_LINK = -3.0
+_SOLID = re.compile(r"[^\s\ufeff\u200b]+")
+
+
+def expit(logits: np.ndarray) -> Array:
+    result: Array = np.exp(-np.logaddexp(0, -logits, dtype=np.float64))
+    return result
+
+
+@dataclass(frozen=True, eq=False)
+class CharacterScores:
+    """`rows` are in order, and each holds a start, an end, the logit of being inside a mention
+    and the probability of beginning a piece. Each of `links` holds the end of a cell, the start of
+    a later one, and the probability that pieces with those edges belong to one mention."""
+
+    rows: Array
+    links: Array
+
+    @classmethod
+    def of(
+        cls, rows: Iterable[Sequence[float]] = (), links: Iterable[Sequence[float]] = ()
+    ) -> Self:
+        return cls(
+            np.array(list(rows), np.float64).reshape(-1, 4),
+            np.array(list(links), np.float64).reshape(-1, 3),
+        )
+
+    @classmethod
+    def certain(cls, text: str, mentions: Iterable[Sequence[Span]]) -> Self:
+        """The cells that say these mentions, and no others."""
+        words = np.array([m.span() for m in _SOLID.finditer(text)], np.int32).reshape(-1, 2)
+        tokens = Tokens(text, np.zeros(len(words), np.int32), *words.T)
+        pieces, links = tag.pieces(tokens, mentions)
+        spans = [
+            (words[p.tokens[0], 0] + p.trim_start, words[p.tokens[-1], 1] - p.trim_end)
+            for p in pieces
+        ]
+        rows = [
+            (*word.span(), SURE, word.start() == start)
+            for start, end in spans
+            for word in _SOLID.finditer(text, start, end)
+        ]
+        return cls.of(rows, [(spans[a][1], spans[b][0], 1) for a, b in sorted(links)])
+
+    def characters(self, length: int) -> tuple[Array, Array]:
+        """Each character's probability of being inside a mention, and of beginning a piece."""
+        inside, begins = np.zeros(length), np.zeros(length)
+        for (start, end, _, begin), probability in zip(
+            self.rows, expit(self.rows[:, 2]), strict=True
+        ):
+            first, stop = math.floor(start), math.ceil(end)
+            inside[first:stop] = np.maximum(inside[first:stop], probability)
+            begins[first] = max(begins[first], begin)
+        return inside, begins
+
+    def linked(self) -> dict[Span, float]:
+        """The probability of each likely link, by the end of a piece and the start of the next."""
+        return {
+            (math.ceil(a), math.floor(b)): probability for a, b, probability in self.links.tolist()
+        }
+
+    @property
+    def peak(self) -> float:
+        return float(self.rows[:, 2].max(initial=-np.inf))
+
+    @cached_property
+    def _firm_links(self) -> dict[float, set[float]]:
+        found: dict[float, set[float]] = {}
+        for end, start, _ in self.links[self.links[:, 2] > 0.5].tolist():
+            found.setdefault(end, set()).add(start)
+        return found
+
+    def mentions(
+        self, text: str, floor: float, whole_words: bool
+    ) -> Iterator[tuple[list[Span], float]]:
+        """The fragments and mean logit of each mention whose cells' logits reach `floor`."""
+        starts, ends, inside, begins = self.rows.T
+        marked = np.flatnonzero(inside >= floor)
+        cuts = (begins[marked] > 0.5) | ~touching(text, starts[marked], ends[marked])
+
+        def characters(first: int, last: int) -> Span:
+            start, end = math.floor(starts[first]), math.ceil(ends[last])
+            return widen(text, start, end) if whole_words else (start, end)
+
+        def links(runs: list[np.ndarray]) -> list[list[int]]:
+            opening = {starts[run[0]]: at for at, run in enumerate(runs)}
+            wanted = (self._firm_links.get(ends[run[-1]], ()) for run in runs)
+            return [sorted(opening[s] for s in later if s in opening) for later in wanted]
+
+        return tag.mentions(text, inside, marked, cuts, characters, links)
+
+
+NO_SCORES = CharacterScores.of()
+
+
+def touching(text: str, starts: Array, ends: Array) -> np.ndarray:
+    """For each cell, whether nothing but white space parts it from the one before."""
+    gaps = zip(ends.tolist(), starts[1:].tolist(), strict=False)
+    near = [a >= b or not _SOLID.search(text, math.floor(a), math.ceil(b)) for a, b in gaps]
+    return np.array([False, *near][: len(starts)], bool)
+
+
+def from_marks(
+    marks: tag.TokenLogits, question: int, floor: float, usual: float
+) -> CharacterScores:
+    """The cells of the tokens that reach `floor`. At any higher one they give the same mentions.
+
+    Where a token's trims contradict each other, that holds only at the `usual` floor.
+    """
+    kept = np.flatnonzero(marks.output(question, tag.INSIDE) >= floor)
+    inside = marks.output(question, tag.INSIDE)[kept]
+    begins = expit(marks.output(question, tag.BEGINS)[kept])
+    joined = ~marks.apart(kept) & (begins <= 0.5)
+    spans = marks.shares(kept, joined & (np.roll(inside, 1) >= np.minimum(inside, usual)))
+    rows: list[tuple[float, ...]] = []
+    for at, (start, end) in enumerate(spans.tolist()):
+        if joined[at] and (gap := rows[-1][1]) < start:
+            # What a piece would trim from its edge is inside if the piece goes on.
+            between = _SOLID.finditer(marks.text, math.floor(gap), math.ceil(start))
+            least = min(inside[at - 1], inside[at])
+            rows += [(max(m.start(), gap), min(m.end(), start), least, 0) for m in between]
+        rows.append((start, end, inside[at], begins[at]))
+    # Only where the probability rises or falls can some threshold put the edge of a piece.
+    rise = np.diff(inside, prepend=0)
+    opens = np.flatnonzero(~joined | (rise > 0))
+    closes = np.flatnonzero(np.append(~joined | (rise < 0), True)[1:])
+    links = [
+        (spans[closes[a], 1], spans[opens[b], 0], 1 / (1 + math.exp(-logit)))
+        for a, b, logit in marks.link_logits(question, kept[closes], kept[opens])
+        if logit > _LEAST_LINK
+    ]
+    return CharacterScores.of(rows, links)
+
+
+class Grid:
+    """Several models' cells for one text, cut at each other's edges.
+
+    `logits` and `begins` have a row for each of the cut cells, and a column for each model.
+    """
+
+    def __init__(self, text: str, members: Sequence[CharacterScores]) -> None:
+        self.text, self._members = text, members
+        edges = np.unique(np.concatenate([cells.rows[:, :2].ravel() for cells in members]))
+        starts, ends = edges[:-1], edges[1:]
+        logits = np.full((len(starts), len(members)), -np.inf)
+        begins = np.zeros_like(logits)
+        for column, cells in enumerate(members):
+            if len(rows := cells.rows):
+                holder = rows[rows[:, 0].searchsorted(starts, "right") - 1]
+                held = (holder[:, 0] <= starts) & (starts < holder[:, 1])
+                logits[held, column] = holder[held, 2]
+                begins[:, column] = holder[:, 3] * (holder[:, 0] == starts)
+        used = (logits > -np.inf).any(axis=1)
+        self.starts, self.ends = starts[used], ends[used]
+        self.logits, self.begins = logits[used], begins[used]
+        self.touching = touching(text, self.starts, self.ends)
+
+    def mixed(self, weights: Array) -> CharacterScores:
+        """The weighted mean. A model has a say in a cut or a link as far as it sees one to make."""
+        probabilities = expit(self.logits)
+        inside = np.log(probabilities @ weights + 1e-300) - np.log(
+            expit(-self.logits) @ weights + 1e-300
+        )
+        both = np.minimum(probabilities, np.roll(probabilities, 1, axis=0)) * self.touching[:, None]
+        say = weights * (both + 1e-3 * probabilities) + 1e-300
+        begins = (say * self.begins).sum(axis=1) / say.sum(axis=1)
+        rows = np.column_stack([self.starts, self.ends, inside, begins])
+        going_on = both * (self.begins <= 0.5)
+        closing = probabilities - np.roll(going_on, -1, axis=0)
+        return CharacterScores(rows, self._links(weights * closing, probabilities - going_on))
+
+    def _links(self, closing: Array, opening: Array) -> Array:
+        links = np.concatenate([cells.links for cells in self._members])
+        if not len(links):
+            return links
+        models = np.repeat(np.arange(len(self._members)), [len(c.links) for c in self._members])
+        pairs = self.ends.searchsorted(links[:, 0]) * len(self.starts)
+        pairs, which = np.unique(pairs + self.starts.searchsorted(links[:, 1]), return_inverse=True)
+        votes = np.zeros((len(pairs), len(self._members)))
+        votes[which, models] = links[:, 2]
+        first, second = np.divmod(pairs, len(self.starts))
+        say = closing[first] * opening[second] + 1e-300
+        probabilities = (say * votes).sum(axis=1) / say.sum(axis=1)
+        return np.column_stack([self.ends[first], self.starts[second], probabilities])

@@ -1,0 +1,138 @@
+"""Reading with a tag model, which reads every window and, for fixed questions, reads it once."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from spanread.errors import DataError
+from spanread.heads.tag import decoding as tag
+from spanread.heads.tag.characters import NO_SCORES, from_marks
+from spanread.models.folder import ModelFolder
+from spanread.models.settings import Settings, logit
+from spanread.reading.batching import ReadingTask
+from spanread.reading.cache import LRUCache
+from spanread.reading.evidence import TagScores
+from spanread.reading.model import ModelReader, threshold, whole_words
+from spanread.reading.options import ReadOptions
+from spanread.records import Answer, Document, Example, Prediction, Span
+from spanread.runtimes.runtime import Runtime
+from spanread.text.inputs import Floats, Windowing, prompt
+from spanread.text.running import around_running
+from spanread.text.tokens import Ints, Tokens
+
+# Evidence leaves out text that is less likely than this to be in a mention.
+_LEAST_PROBABILITY = 0.01
+
+_Mentions = Callable[[float, bool], Iterable[tuple[list[Span], float]]]
+
+
+class _Key(NamedTuple):
+    text: Tokens
+    question: str | None
+    windowing: Windowing
+    floor: float
+    int8: bool
+
+
+class _Pass:
+    """One reading of one document. All the questions that wait for it share it."""
+
+    def __init__(self, key: _Key) -> None:
+        self.windows = key.windowing.windows(key.question, [key.text])
+        self.inputs = [replace(window.inputs, int8=key.int8) for window in self.windows]
+        self.parts: dict[int, tuple[Ints, Floats]] = {}
+        self.marks: tag.TokenLogits | None = None
+
+
+class TagReader(ModelReader):
+    def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:
+        super().__init__(folder, runtime, options)
+        row = 4 * tag.outputs(self.settings)
+        self._passes = LRUCache(_Pass, lambda key: row * (len(key.text) + 10))
+        known = list(enumerate(self.settings.questions or []))
+        self._numbers = {_loosely(text): n for n, text in known} | {text: n for n, text in known}
+
+    def _answer(
+        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
+    ) -> ReadingTask[Prediction]:
+        floor = logit(threshold(self.settings, options))
+        int8 = self.int8 and not options.exact
+        number, marks = yield from self._marks(example, texts, windowing, floor, int8)
+        found = [
+            (document, one.peaks[number], partial(one.mentions, number))
+            for document, one in zip(example.sources, marks, strict=True)
+            if one
+        ]
+        return Prediction(example.id, tag_answers(found, self.settings, options), 1.0)
+
+    def _evidence(
+        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
+    ) -> ReadingTask[TagScores]:
+        asked = 1 if options.threshold is None else options.threshold
+        floor = logit(min(_LEAST_PROBABILITY, asked / 2))
+        number, marks = yield from self._marks(example, texts, windowing, floor, int8=False)
+        if options.always_answer:
+            floor = min(floor, max((one.peaks[number] for one in marks if one), default=floor))
+        usual = logit(self.settings.threshold)
+        likely = [one if one and one.peaks[number] >= floor else None for one in marks]
+        return TagScores(
+            [from_marks(one, number, floor, usual) if one else NO_SCORES for one in likely]
+        )
+
+    def _marks(
+        self, example: Example, texts: list[Tokens], windowing: Windowing, floor: float, int8: bool
+    ) -> ReadingTask[tuple[int, list[tag.TokenLogits | None]]]:
+        """The question's number, and the outputs for each text that is not blank."""
+        question, number = (None, self._number(example)) if self._numbers else (prompt(example), 0)
+        keys = [_Key(text, question, windowing, floor, int8) for text in texts]
+        passes = self._passes.get(keys) if self._numbers else list(map(_Pass, keys))
+        yield from self._read(passes, windowing, floor)
+        return number, [one.marks for one in passes]
+
+    def _read(self, passes: list[_Pass], windowing: Windowing, floor: float) -> ReadingTask[None]:
+        wanted = [(one, at) for one in passes if not one.marks for at in range(len(one.windows))]
+        for batch in self.batches(wanted, windowing):
+            if unread := [(one, at) for one, at in batch if at not in one.parts]:
+                outputs = yield [one.inputs[at] for one, at in unread]
+                for (one, at), rows in zip(unread, outputs, strict=True):
+                    if at not in one.parts:
+                        own = tag.own_tokens(one.windows, at)
+                        one.parts[at] = tag.worth_keeping(
+                            one.windows[at], own, self.sound(rows), floor
+                        )
+        for one in passes:
+            if one.windows and not one.marks:
+                parts = [one.parts[at] for at in range(len(one.windows))]
+                one.marks = tag.TokenLogits(one.windows[0].tokens, parts, self.settings)
+
+    def _number(self, example: Example) -> int:
+        number = self._numbers.get(example.question)
+        if number is None and (number := self._numbers.get(_loosely(example.question))) is None:
+            raise DataError(
+                f"{self.folder.name} answers a fixed set of questions, and never learned "
+                f"{example.question!r}. It knows: {'; '.join(self.settings.questions or [])}."
+            )
+        return number
+
+
+def tag_answers(
+    found: Sequence[tuple[Document, float, _Mentions]], settings: Settings, options: ReadOptions
+) -> list[Answer]:
+    """The answers, best first, from each document's highest logit and its mentions."""
+    floor = logit(threshold(settings, options))
+    if options.always_answer and found:
+        floor = min(floor, max(peak for _, peak, _ in found))
+    answers = [
+        Answer.quote(document, around_running(document.text, spans), settings.score(mean))
+        for document, peak, mentions in found
+        if peak >= floor
+        for spans, mean in mentions(floor, whole_words(settings, options))
+    ]
+    return sorted(answers, key=lambda a: -(a.score or 0))
+
+
+def _loosely(question: str) -> str:
+    """A question without its case, or the hyphens that NBME's features have for spaces."""
+    return re.sub(r"[-_\s]+", " ", question).strip(" ?").casefold()

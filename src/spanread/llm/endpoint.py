@@ -1,0 +1,300 @@
+"""Chat completions, from any thread, and what each way of failing means."""
+
+import json
+import logging
+import re
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from itertools import product
+from threading import Event
+from time import monotonic, time
+from typing import Any
+
+import openai
+
+from spanread.errors import SpanreadError
+from spanread.llm import address
+from spanread.llm.failures import EndpointError, ReplyError, RequestError, TooLongError
+
+log = logging.getLogger("spanread")
+
+FIRST_WAIT, _LONGEST_WAIT = 0.5, 120
+# Seven doubling waits outlast a limit that is counted by the minute.
+_RETRIES, _RETRIES_WHEN_LIMITED = 3, 7
+_SHORTEST_SECRET, _SHOWN = 8, 300
+
+# The client adds others from OPENAI_ variables, which are no business of another host.
+_PLAIN_HEADER = re.compile(
+    r"host|connection|accept.*|content-.*|user-agent|x-stainless-raw-response", re.I
+)
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window)|too (long|large)|too many tokens|maximum.{0,30}tokens"
+    r"|max(imum)?[ _]model[ _]len|range of input length"
+    r"|max_(completion_)?tokens must be at least 1",  # vLLM, when the prompt leaves no room.
+    re.I,
+)
+_FLAGGED = re.compile(r"flagged|moderation|guardrail|content[ _](policy|filter)", re.I)
+_NO_MODEL = re.compile(
+    r"model.{0,200}(not[ _]found|not exist|not a valid)|(invalid|unknown|no such) model"
+    r"|pinned to|api key not valid",
+    re.I,
+)
+_NO_QUOTA = "insufficient_quota"
+# The status that an error stands for, if it comes inside an HTTP 200 with no number of its own.
+_STATUSES = {
+    "invalid_api_key|authentication": 401,
+    f"rate.?limit|{_NO_QUOTA}": 429,
+    f"invalid_request|{_TOO_LONG.pattern}": 400,
+}
+_HARMLESS = [
+    {"role": "system", "content": "Reply with one word."},
+    {"role": "user", "content": "<document>\nGood morning.\n</document>"},
+]
+
+
+class _StatusError(Exception):
+    """An error that the server reported, with an HTTP status or inside a reply."""
+
+    def __init__(self, status: int, body: str) -> None:
+        self.status, self.body = status, body
+
+
+class Endpoint:
+    def __init__(self, url: str, model: str) -> None:
+        self.url, self.model = address.checked(url), model
+        self._variable, self._key = address.key_for(self.url)
+        self._is_openai = address.is_openai(self.url)
+        # A proxy could read plain HTTP, and a redirect could lead anywhere.
+        transport = openai.DefaultHttpxClient(
+            follow_redirects=False,
+            trust_env=self.url.startswith("https:"),
+            event_hooks={"request": [self._sign]},
+        )
+        # The client's own retries cannot be interrupted, and pause only the thread that was told.
+        self._client = openai.OpenAI(
+            base_url=self.url, api_key="unused", max_retries=0, http_client=transport
+        )
+        self._takes_temperature = True
+        # Whether the endpoint takes each general form of schema, as far as that is known.
+        self._takes_schema: dict[str, bool] = {}
+        self._last_served = 0.0
+        self._paused_until = 0.0
+        self._reached = False
+
+    def _sign(self, request: Any) -> None:
+        for name in list(request.headers):
+            if name == "authorization" or not (self._is_openai or _PLAIN_HEADER.fullmatch(name)):
+                del request.headers[name]
+        if self._key:
+            request.headers["authorization"] = f"Bearer {self._key}"
+
+    def complete(self, messages: list[Any], schema: dict[str, Any], stop: Event) -> str | None:
+        """The text of the model's reply; None if it refused. Setting `stop` ends any wait."""
+        general = _without_enums(schema)
+        kind = json.dumps(general)
+        # An endpoint may reject schemas, the temperature, or just the options of this question.
+        schemas = [schema, *[general] * (general != schema)] * self._takes_schema.get(kind, True)
+        attempts = list(product([0] * self._takes_temperature + [None], [*schemas, None]))
+        while True:
+            temperature, form = attempts.pop(0)
+            try:
+                body = self._send(messages, _parameters(temperature, form), stop)
+            except _StatusError as error:
+                if error.status == 403 and self._forbids_only_this(error.body, stop):
+                    raise RequestError(self._said(error.status, error.body)) from None
+                failure = self._failure(error.status, error.body)
+                named = [name for name in _parameters(temperature, form) if name in error.body]
+                bad_request = error.status in (400, 422) and type(failure) is RequestError
+                if "temperature" in named:
+                    attempts = [attempt for attempt in attempts if attempt[0] is None]
+                if not (attempts and (named or bad_request)):
+                    raise failure from None
+            else:
+                self._takes_temperature &= temperature is not None
+                self._takes_schema[kind] = bool(form or self._takes_schema.get(kind))
+                return self._content(body)
+
+    def _forbids_only_this(self, body: str, stop: Event) -> bool:
+        """Whether an HTTP 403 is about the text, as a filter's is, and not about the key."""
+        if not _FLAGGED.search(body):
+            try:
+                self._send(_HARMLESS, {}, stop)
+            except _StatusError as error:
+                return error.status not in (401, 403)
+        return True
+
+    def _send(self, messages: list[Any], extras: dict[str, Any], stop: Event) -> str:
+        attempt, wait, begun = 0, 0.0, monotonic()
+        while not stop.wait(wait):
+            if (wait := self._paused_until - monotonic()) > 0:
+                continue
+            wait = FIRST_WAIT * 2**attempt
+            try:
+                reply = self._post(messages, extras)
+            except openai.APIConnectionError as error:
+                self._check_connection(error, attempt)
+            else:
+                self._reached, body, headers = True, str(reply.text), reply.headers
+                status = (
+                    _inner_status(body) if 200 <= reply.status_code < 300 else reply.status_code
+                )
+                if status == 200:
+                    self._last_served = monotonic()
+                    return body
+                # From OpenAI this code means no credit. From DashScope it is a passing rate limit.
+                no_credit = _NO_QUOTA in body and (self._is_openai or "openai.com" in body)
+                if no_credit or not (status in (408, 409, 429) or status >= 500):
+                    raise _StatusError(status, body)
+                if attempt >= (_RETRIES_WHEN_LIMITED if status == 429 else _RETRIES):
+                    if status == 429 and self._last_served > begun:  # Others still get through.
+                        raise RequestError(self._said(status, body))
+                    raise _StatusError(status, body)
+                asked = _retry_after(headers.get("retry-after-ms"), headers.get("retry-after"))
+                if asked or status == 429:
+                    self._pause(wait := asked or wait)
+            attempt += 1
+        raise RequestError("The run was stopped.")
+
+    def _post(self, messages: list[Any], extras: dict[str, Any]) -> Any:
+        """The HTTP response, whatever its status."""
+        try:
+            return self._client.chat.completions.with_raw_response.create(
+                model=self.model, messages=messages, **extras
+            )
+        except openai.APIStatusError as error:
+            return error.response
+
+    def _pause(self, seconds: float) -> None:
+        if seconds > _LONGEST_WAIT:
+            raise EndpointError(
+                f"{self.url} asks for a pause of {seconds:,.0f} seconds. Try again after that."
+            ) from None
+        if seconds >= 5 and self._paused_until < monotonic():
+            log.info("The endpoint is at its limit. Waiting %.0f seconds.", seconds)
+        self._paused_until = max(self._paused_until, monotonic() + seconds)
+
+    def _check_connection(self, error: openai.APIConnectionError, attempt: int) -> None:
+        """Raise unless the request is worth sending again."""
+        cause = error.__cause__ or error
+        why = self._shown(str(cause)) or type(cause).__name__
+        if type(cause).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
+            if attempt >= _RETRIES or not self._reached:
+                raise EndpointError(
+                    f"Nothing answers at {self.url} ({why}). Check the address, and that the "
+                    "server is running."
+                ) from None
+        elif attempt >= _RETRIES or isinstance(error, openai.APITimeoutError):
+            raise RequestError(f"The LLM at {self.url} sent no reply ({why}).") from None
+
+    def _failure(self, status: int, body: str) -> SpanreadError:
+        if status in (401, 403):  # Such replies quote parts of the key, so none is shown.
+            return EndpointError(
+                f"{self.url} does not accept the key in {self._variable} for {self.model} "
+                f"(HTTP {status}). Check the key."
+                if self._key
+                else f"{self.url} wants a key (HTTP {status}). Put it in {address.KEY}."
+            )
+        if status < 400:
+            return EndpointError(
+                f"{self.url} redirects (HTTP {status}), and text goes only to the address that "
+                "you name. Give --llm the final address."
+            )
+        said = self._said(status, body)
+        if status == 402 or _NO_QUOTA in body:
+            return EndpointError(f"{said} Check the account's credit.")
+        if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(body)):
+            return TooLongError(said)
+        if status in (404, 405) or _NO_MODEL.search(body):
+            return EndpointError(
+                f"{said} Check the model's name, {self.model}, and the address, which usually "
+                "ends in /v1."
+            )
+        return RequestError(said)
+
+    def _said(self, status: int, body: str) -> str:
+        return f"The LLM at {self.url} replied HTTP {status}: {self._shown(_message(body))}"
+
+    def _content(self, body: str) -> str | None:
+        try:
+            choice = json.loads(body)["choices"][0]
+            message, finish = choice["message"], choice.get("finish_reason")
+            content, refusal = message.get("content") or "", message.get("refusal")
+            if isinstance(content, list):
+                content = "".join(part["text"] for part in content if part["type"] == "text")
+            content = self._without_key(content.strip())
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise RequestError(
+                f"The LLM at {self.url} sent something other than a chat completion: "
+                f"{self._shown(_message(body))} Check the address."
+            ) from None
+        if finish in ("length", "max_tokens", "model_length"):
+            raise ReplyError(
+                "The LLM's reply was cut off at its length limit. Raise the server's limit, or "
+                "give a smaller --window."
+            )
+        if refusal or finish == "refusal":
+            return None
+        if finish in ("content_filter", "error", "abort"):
+            raise ReplyError(f"The LLM's reply was cut off by the endpoint ({finish}).")
+        return content
+
+    def _without_key(self, text: str) -> str:
+        """A short key is a placeholder, such as EMPTY, that a document may well contain."""
+        return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
+
+    def _shown(self, text: str) -> str:
+        return " ".join(self._without_key(text).split())[:_SHOWN]
+
+
+def _parameters(temperature: int | None, schema: dict[str, Any] | None) -> dict[str, Any]:
+    form = {"name": "reply", "strict": True, "schema": schema}
+    given = {
+        "response_format": schema and {"type": "json_schema", "json_schema": form},
+        "temperature": temperature,
+    }
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _without_enums(schema: Any) -> Any:
+    """A schema without the options of a question, which are its only part that users write."""
+    if isinstance(schema, dict):
+        return {name: _without_enums(part) for name, part in schema.items() if name != "enum"}
+    return list(map(_without_enums, schema)) if isinstance(schema, list) else schema
+
+
+def _reported_error(body: str) -> Any:
+    """The error in a JSON body, or in its first choice, if there is one."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        found = json.loads(body)
+        if found.get("object") == "error":
+            return found
+        return found.get("error") or found["choices"][0].get("error")
+    return None
+
+
+def _inner_status(body: str) -> int:
+    """The status of a reply that came as a success. Gateways report late errors in the body."""
+    if not (error := _reported_error(body)):
+        return 200
+    if isinstance(error, dict) and re.fullmatch(r"[45]\d\d", code := str(error.get("code"))):
+        return int(code)
+    return next((n for words, n in _STATUSES.items() if re.search(words, str(error), re.I)), 500)
+
+
+def _message(body: str) -> str:
+    """A server's own words from an error's body, with a full stop."""
+    found: Any = body
+    with suppress(ValueError, RecursionError):
+        found = _reported_error(body) or json.loads(body)
+    for name in ("error", "detail", "message"):
+        found = found.get(name, found) if isinstance(found, dict) else found
+    return f"{str(found).strip().rstrip('.') or 'nothing more'}."
+
+
+def _retry_after(milliseconds: str | None, value: str | None) -> float:
+    """The seconds that a server asks for, as a number or a date; 0 if it does not say."""
+    with suppress(ValueError):
+        return max(0.0, float(milliseconds) / 1000 if milliseconds else float(value or 0))
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(value or "").timestamp() - time())
+    return 0.0

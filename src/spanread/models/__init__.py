@@ -1,0 +1,1 @@
+"""Model folders: finding them, and the files that they hold."""

@@ -1,0 +1,265 @@
+"""A model folder: a transformers checkpoint, with `spanread.json` if spanread wrote it."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from spanread.errors import DataError, ModelError
+from spanread.heads.span.decoding import IDLE_MARGIN, TEMPERATURE
+from spanread.models.card import Card
+from spanread.models.hub import VOCABULARIES, locate, weight_files
+from spanread.models.machine import multiplies_bytes, processor
+from spanread.models.settings import Settings
+from spanread.models.stored import stored, unfinished
+from spanread.models.tokenizer import open_tokenizer
+from spanread.skimming.probes import Probes
+from spanread.text.inputs import Windowing
+from spanread.text.tokens import Tokenizer
+
+SETTINGS_FILE, RUN_FILE, PROBES_FILE = "spanread.json", "run.json", "probes.npz"
+FOLDED_RUN_FILE, TUNING_FILE, MANIFEST_FILE = "training.json", "tuning.json", "blend.json"
+_JSON_FILES = ("config.json", SETTINGS_FILE)
+# Each name ends in the size of the weights, so that few models need hashing.
+SHIPPED_PROBES = Path(__file__).parent / "probes"
+
+# These count positions from just after the padding token's id.
+_SHIFTED_POSITIONS = ("roberta", "xlm-roberta", "camembert", "longformer", "mpnet")
+_OVERLAP = 80
+_LONG_READERS = ("longformer", "big_bird")
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    name: str
+    path: Path
+    # Settings that stand in for the stored ones, while a model is trained or tuned.
+    trial: Settings | None = None
+
+    @classmethod
+    def open(cls, model: str | Path, weights: bool = True) -> Self:
+        """Open a folder or a Hub id. Without `weights` only the small files are needed."""
+        folder = cls(str(model), locate(model, weights))
+        if (folder.path / MANIFEST_FILE).exists():
+            models = [p.parent for p in folder.path.rglob("config.json")]
+            inner = min((p for p in models if p.name != "adapted"), default="fold-1")
+            raise ModelError(
+                f"{model} combines several models, and this takes one. Give one of the model "
+                f"folders inside it, such as {inner}."
+            )
+        begun = any((folder.path / name).exists() for name in (RUN_FILE, FOLDED_RUN_FILE))
+        if weights and begun and not weight_files(folder.path):
+            raise unfinished(model)
+        for what, found in [
+            ("config.json", (folder.path / "config.json").exists()),
+            ("tokenizer", any((folder.path / name).exists() for name in VOCABULARIES)),
+            ("weights (model.safetensors)", not weights or weight_files(folder.path)),
+        ]:
+            if not found:
+                raise ModelError(
+                    f"{model} is not a whole model folder: it has no {what}. Give a folder that "
+                    "`spanread train` or transformers' `save_pretrained` wrote, or a Hub id."
+                )
+        folder.check_unchanged()
+        return folder
+
+    def opening(self, part: str) -> AbstractContextManager[None]:
+        return stored(f"{part} in {self.path}")
+
+    def _json(self, name: str) -> dict[str, Any]:
+        with self.opening(name):
+            return (
+                dict(json.loads((self.path / name).read_bytes()))
+                if (self.path / name).exists()
+                else {}
+            )
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return self._json("config.json")
+
+    @property
+    def model_type(self) -> str:
+        return str(self.config.get("model_type", "bert"))
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.saved_for("Classification")
+
+    def saved_for(self, task: str) -> bool:
+        """Whether the checkpoint was saved from one of transformers' classes for that task."""
+        return any(task in kind for kind in self.config.get("architectures") or [])
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        config = self._json("tokenizer_config.json")
+
+        def of_class(name: str | None) -> Tokenizer:
+            with self.opening("the tokenizer"):
+                given = config | {"tokenizer_class": name}
+                found = open_tokenizer(self.path, self.model_type, given)
+            return found.cleaning(self.settings.cleaned)
+
+        try:
+            return of_class(config.get("tokenizer_class") or self.config.get("tokenizer_class"))
+        except ModelError:
+            if not (self.path / SETTINGS_FILE).exists():
+                raise
+            # Release 0.2.0 went by the model's type, and what it trained knows only those ids.
+            return of_class(None)
+
+    @property
+    def layers(self) -> int:
+        return int(self.config.get("num_hidden_layers") or self.config["n_layers"])
+
+    @property
+    def width(self) -> int:
+        return int(self.config.get("hidden_size") or self.config["dim"])
+
+    @property
+    def heads(self) -> int:
+        return int(self.config.get("num_attention_heads") or self.config["n_heads"])
+
+    @cached_property
+    def int8(self) -> bool:
+        """Whether int8 was measured to hold for these weights, on a processor like this one."""
+        if self.settings.int8_on or (self.path / PROBES_FILE).exists():
+            return self.settings.int8_on == processor()
+        return multiplies_bytes() and self.probes is not None
+
+    @cached_property
+    def weights_sha256(self) -> str:
+        weights = self.path / "model.safetensors"
+        blob = weights.readlink() if weights.is_symlink() else weights
+        if blob.parent.name == "blobs" and len(blob.name) == 64:  # The Hub's cache names it so.
+            return blob.name
+        with weights.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    @cached_property
+    def probes(self) -> Probes | None:
+        """The probes of these very weights: the folder's own, or else those that spanread ships."""
+        if not (weights := self.path / "model.safetensors").exists():
+            return None
+        size = weights.stat().st_size
+        for path in [self.path / PROBES_FILE, *SHIPPED_PROBES.glob(f"*-{size}.npz")]:
+            with self.opening(path.name):
+                if (
+                    path.exists()
+                    and (found := Probes.load(path)).weights_sha256 == self.weights_sha256
+                ):
+                    return found if found.price else None
+        return None
+
+    @property
+    def first_position(self) -> int:
+        shifted = self.model_type in _SHIFTED_POSITIONS
+        return int(self.config.get("pad_token_id", 1)) + 1 if shifted else 0
+
+    @property
+    def positions(self) -> int:
+        """The most tokens that the encoder takes at once."""
+        with self.opening("config.json"):
+            stated = int(self.config.get("max_position_embeddings") or 0)
+        return (stated if stated > 0 else 512) - self.first_position
+
+    @cached_property
+    def card(self) -> Card:
+        return Card.read(self.path / "README.md")
+
+    @cached_property
+    def settings(self) -> Settings:
+        if self.trial:
+            return self.trial
+        # If spanread wrote the folder, default settings would give other answers.
+        ours = any((self.path / name).exists() for name in (SETTINGS_FILE, TUNING_FILE))
+        if ours or "asked" in self._json(RUN_FILE):
+            with self.opening(SETTINGS_FILE):
+                return Settings.from_json((self.path / SETTINGS_FILE).read_bytes(), self.name)
+        window = self.positions
+        if self.model_type not in _LONG_READERS:
+            window = min(window, Settings.window)
+        abstains = not self.card.always_answers
+        return Settings(
+            window=window,
+            max_answer_tokens=min(Settings.max_answer_tokens, window // 3),
+            abstains=abstains,
+            calibration=(1.0, 0.0 if abstains else -IDLE_MARGIN / TEMPERATURE),
+        )
+
+    def windowing(
+        self,
+        window: int | None = None,
+        overlap: int | None = None,
+        longest_answer: int | None = None,
+    ) -> Windowing:
+        """How documents are windowed for this model. Each argument overrides its own setting."""
+        settings = self.settings
+        size = window or settings.window
+        if size > self.positions:
+            raise ModelError(
+                f"A window of {size} tokens is longer than the {self.positions} that {self.name} "
+                "takes. Use a shorter window; long texts are read in several."
+            )
+        longest = longest_answer or min(settings.max_answer_tokens, size // (3 if window else 1))
+        # One more than the longest answer keeps it clear of both edges in some window.
+        shared = max(longest + 1, overlap or settings.overlap or min(_OVERLAP, size // 4))
+        if (overlap or window) and shared + self.tokenizer.pair.size >= size:
+            raise DataError(
+                f"Windows of {size} tokens cannot overlap by {shared}, as answers of up to "
+                f"{longest} tokens need. Use a longer window, or less overlap and shorter answers."
+            )
+        return Windowing(self.tokenizer, size, shared, window or self.positions, longest)
+
+    def replace(self, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
+        """The same files, read by other settings."""
+        folder = replace(self, trial=settings)
+        vars(folder)["tokenizer"] = tokenizer or self.tokenizer
+        return folder
+
+    def copy(self, names: Iterable[str], target: Path) -> None:
+        """Copy those of the named files that exist into another folder."""
+        for name in names:
+            if (self.path / name).exists():
+                shutil.copyfile(self.path / name, target / name)
+
+    def write_settings(self, target: Path) -> None:
+        (target / SETTINGS_FILE).write_text(self.settings.to_json(), "utf-8")
+
+    def no_head(self) -> ModelError:
+        return ModelError(
+            f"{self.name} has no trained question-answering head, so its answers would be noise. "
+            "Use a checkpoint that was fine-tuned for extractive question answering, or train "
+            "this one with `spanread train`."
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when the weights, the tokenizer or the settings do."""
+        digest = hashlib.sha256(repr((self.config, self.settings)).encode())
+        for stamp in self._first_stamps:
+            if stamp[0] not in _JSON_FILES:  # What they hold counts, and not when they were saved.
+                digest.update(repr(stamp).encode())
+        return digest.hexdigest()
+
+    def _stamps(self) -> list[tuple[str, int, int]]:
+        others = (self.path / name for name in (*VOCABULARIES, PROBES_FILE, *_JSON_FILES))
+        found = [(p.name, p.stat()) for p in [*weight_files(self.path), *others] if p.exists()]
+        return [(name, stat.st_size, stat.st_mtime_ns) for name, stat in found]
+
+    @cached_property
+    def _first_stamps(self) -> list[tuple[str, int, int]]:
+        return self._stamps()
+
+    def check_unchanged(self) -> None:
+        """Raise if the files differ from those at the first call, which `open` makes."""
+        if self._first_stamps != self._stamps():
+            raise self.changed()
+
+    def changed(self) -> ModelError:
+        return ModelError(f"The files in {self.path} changed after it was opened. Load it again.")

@@ -1,0 +1,82 @@
+"""How a model is to be read: what `spanread.json` holds in a model folder."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from spanread.models.stored import FORMAT_VERSION, refuse_newer
+
+HEADS = ("span", "tag", "choice")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A checkpoint from elsewhere gets these defaults, fitted to its number of positions."""
+
+    head: str = "span"
+    window: int = 384
+    max_answer_tokens: int = 64
+    # None: a little more than the longest answer.
+    overlap: int | None = None
+    # span: the lowest score that is an answer. tag: the lowest probability that marks a token.
+    threshold: float = 0.5
+    # The slope and intercept that turn the head's log-odds into those of being right.
+    calibration: Sequence[float] = (1.0, 0.0)
+    whole_words: bool = True
+    # Whether the model is shown the cleaned text. One stored in format 1 is not.
+    cleaned: bool = True
+
+    # span: False for a model that never saw an unanswerable question.
+    abstains: bool = True
+    # span: whether the end depends on the start.
+    joint: bool = False
+    # Any head: the processor on which int8 was measured to be faster and to agree.
+    int8_on: str | None = None
+
+    # tag: the fixed questions, one output each. None if the question is read beside the text.
+    questions: Sequence[str] | None = None
+    # tag: how many tokens may lie between the fragments of one answer. None: they are not linked.
+    link_reach: int | None = None
+    # tag: whether an answer may begin or end inside a token.
+    trims: bool = False
+
+    # choice: whether one sequence holds all the options.
+    one_pass: bool = False
+
+    @classmethod
+    def from_json(cls, content: bytes, model: str) -> Self:
+        """Fails now, and not at the first question, if a stored value cannot be used."""
+        stored = json.loads(content)
+        refuse_newer(model, stored["format"])
+        settings = cls(**{"cleaned": False} | stored["settings"])
+        lengths = (settings.window, settings.max_answer_tokens, settings.overlap or 1)
+        if settings.head not in HEADS:
+            raise ValueError(f"there is no head {settings.head!r}")
+        if not all(isinstance(length, int) and length > 0 for length in lengths):
+            raise ValueError(f"its lengths are {lengths}")
+        settings.score(settings.threshold)
+        return settings
+
+    def to_json(self) -> str:
+        stored = {"format": FORMAT_VERSION, "settings": asdict(self)}
+        return json.dumps(stored, indent=2, ensure_ascii=False)
+
+    @property
+    def plain(self) -> bool:
+        """Whether the weights are those of transformers' own question-answering model."""
+        return self.head == "span" and not self.joint
+
+    def score(self, log_odds: float) -> float:
+        slope, intercept = self.calibration
+        return 0.5 + 0.5 * math.tanh((slope * log_odds + intercept) / 2)
+
+    def log_odds(self, score: float) -> float:
+        """The inverse of `score`."""
+        slope, intercept = self.calibration
+        return (logit(score) - intercept) / slope
+
+
+def logit(probability: float) -> float:
+    return math.log(max(probability, 1e-300) / max(1 - probability, 1e-300))

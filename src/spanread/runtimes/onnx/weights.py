@@ -1,0 +1,59 @@
+"""Reading one model's weights on demand, whatever happens to its folder meanwhile."""
+
+import os
+import weakref
+from pathlib import Path
+
+import numpy as np
+from safetensors import safe_open
+
+from spanread.models.folder import ModelFolder
+from spanread.runtimes.onnx.graph import FAMILIES
+from spanread.text.inputs import Floats
+
+
+class Weights:
+    """The tensors of a folder's model.safetensors, of which none is kept in memory.
+
+    The file is held open, so it can still be read after it is replaced or deleted. If it is
+    overwritten in place, a tensor that differs from its first reading is an error.
+    """
+
+    def __init__(self, folder: ModelFolder) -> None:
+        self._folder, self._path = folder, folder.path / "model.safetensors"
+        if os.name == "posix":  # On Windows an open file would lock its folder.
+            descriptor = os.open(self._path, os.O_RDONLY)
+            weakref.finalize(self, os.close, descriptor)
+            if (held := Path(f"/dev/fd/{descriptor}")).exists():
+                self._path = held
+        self._first_stamp = self._stamp()
+        self._checksums: dict[str, int] = {}
+        with safe_open(self._path, "np") as file:
+            self._names = {_plain_name(name): name for name in file.keys()}  # noqa: SIM118
+            self.shapes = {k: file.get_slice(name).get_shape() for k, name in self._names.items()}
+
+    def _stamp(self) -> tuple[int, int]:
+        stat = self._path.stat()
+        return stat.st_size, stat.st_mtime_ns
+
+    def read(self, name: str) -> Floats:
+        # It is mapped anew each time, so that the file's pages do not stay in memory.
+        with safe_open(self._path, "np") as file:
+            if file.get_slice(self._names[name]).get_dtype() == "BF16":
+                import ml_dtypes  # noqa: F401  (It teaches NumPy this type.)
+            tensor = np.asarray(file.get_tensor(self._names[name]), np.float32)
+        checksum = int(tensor.view(np.uint32).sum(dtype=np.uint32))
+        if self._stamp() == self._first_stamp:
+            self._checksums.setdefault(name, checksum)
+        if self._checksums.get(name) != checksum:
+            raise self._folder.changed()
+        return tensor
+
+
+def _plain_name(name: str) -> str:
+    """A weight's name without the model's prefix or the old names of a norm's parameters."""
+    prefix, _, rest = name.partition(".")
+    name = rest if prefix in FAMILIES else name
+    return name.replace("LayerNorm.gamma", "LayerNorm.weight").replace(
+        "LayerNorm.beta", "LayerNorm.bias"
+    )

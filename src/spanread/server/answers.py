@@ -1,0 +1,92 @@
+"""What `POST /v1/answers` does: from a body to examples, and from those to a reply."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import groupby, islice
+from typing import Any, NamedTuple
+
+from starlette.responses import Response
+
+from spanread.data.jsonl import example_from_dict
+from spanread.errors import DataError, ModelError, SpanreadError
+from spanread.reading.reader import Reader, Record
+from spanread.records import BadRecord, Prediction
+from spanread.server import schemas
+from spanread.server.limits import Limits
+
+
+class Asked(NamedTuple):
+    record: Record
+    options: dict[str, Any]
+
+
+class Task(NamedTuple):
+    """A request's examples, and a function that makes its reply from their predictions.
+
+    The predictions are lazy, so the function can pass each one on as soon as it is made.
+    """
+
+    asked: list[Asked]
+    reply: Callable[[Iterator[Prediction]], Response]
+
+
+def parse(body: bytearray, query: Mapping[str, str], limits: Limits) -> tuple[list[Asked], bool]:
+    """The examples, and whether they came as a list. A faulty one does not stop the rest."""
+    options = schemas.checked(schemas.Options, dict(query), strict=False).given()
+    value = schemas.parse_json(body)
+    rows = value if isinstance(value, list) else [value]
+    schemas.limit_questions(len(rows), limits)
+    return [_asked(row, number, options) for number, row in enumerate(rows)], rows is value
+
+
+def _asked(row: Any, number: int, options: dict[str, Any]) -> Asked:
+    try:
+        example = schemas.checked(schemas.Example, row)
+        if row.keys() & {"model", "llm"}:
+            raise DataError("it names a model, and a server has only the one that it started with.")
+        fields = example.model_dump(exclude=set(schemas.Options.model_fields))
+        record = example_from_dict(fields, str(number), labels=False)
+        return Asked(record, options | example.given())
+    except DataError as error:
+        name = row.get("id") if isinstance(row, dict) else None
+        name = name if type(name) in (str, int) else number
+        return Asked(BadRecord(str(name), f"Example {number}: {error}"), options)
+
+
+def answer(reader: Reader, private: Iterable[str], tasks: list[Task]) -> list[Response]:
+    """Each task's reply. No error gives a path or address that starts as `private`."""
+    predictions = (
+        replace(one, error=_without(private, one.error)) if one.error else one
+        for one in _predict(reader, [one for task in tasks for one in task.asked])
+    )
+    return [task.reply(islice(predictions, len(task.asked))) for task in tasks]
+
+
+def _predict(reader: Reader, asked: list[Asked]) -> Iterator[Prediction]:
+    for options, run in groupby(asked, lambda one: one.options):
+        records, done = [one.record for one in run], 0
+        try:
+            for prediction in reader.predict(records, **options):
+                done += 1
+                yield prediction
+        except SpanreadError as error:
+            broken = isinstance(error, ModelError)
+            message = f"The server's model cannot be used. {error}" if broken else str(error)
+            for one in records[done:]:
+                yield Prediction(one.id, error=message, reader_failed=broken)
+
+
+def _without(private: Iterable[str], message: str) -> str:
+    for name in private:
+        message = re.sub(rf"{re.escape(name)}\S*", "[hidden]", message)
+    return message
+
+
+def status(predictions: list[Prediction], reader: Reader) -> int:
+    """200 unless every example failed. Then the request, a local model or an LLM is at fault."""
+    if not predictions or any(one.error is None for one in predictions):
+        return 200
+    if not any(one.reader_failed for one in predictions):
+        return 422
+    return 500 if reader.folders else 502

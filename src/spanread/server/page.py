@@ -1,0 +1,184 @@
+"""What the page asks of the server: a file's text, and answers drawn in it as they come."""
+
+import asyncio
+import io
+import logging
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, fields
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+from pydantic import Field
+from starlette.responses import Response
+
+from spanread.data.outputs import answer_table
+from spanread.data.outputs.results import Result
+from spanread.data.outputs.spreadsheets import escape_cell, write_rows
+from spanread.documents.loading import read_stream
+from spanread.reading.reader import Reader
+from spanread.records import Answer, Document, Example, Prediction, Span
+from spanread.server import schemas
+from spanread.server.answers import Asked, Task
+from spanread.server.drawing import Drawing
+from spanread.server.limits import Limits, Refusal
+from spanread.text.highlight import Mark
+from spanread.text.sentences import sentence_around
+
+# Seconds between updates, so that a thousand quick answers do not mean a thousand drawings.
+_PAUSE = 0.2
+# Below the first score any answer is shown as unlikely, and below the second a runner-up is.
+_UNLIKELY, _UNLIKELY_RUNNER_UP = 0.05, 0.5
+
+
+class Form(schemas.Options):
+    """The questions, with each field of the Document as `open_file` gave it to the page."""
+
+    text: str
+    name: str | None = Field(None, max_length=1000)
+    page_starts: tuple[int, ...] = Field((), max_length=100_000, fail_fast=True)
+    headings: tuple[Span, ...] = Field((), fail_fast=True)
+    running: tuple[Span, ...] = Field((), fail_fast=True)
+    ocr_pages: frozenset[int] = Field(frozenset(), fail_fast=True)
+    questions: list[str] = Field(min_length=1, fail_fast=True)
+    choices: schemas.Choices | None = None
+
+    @cached_property
+    def document(self) -> Document:
+        return Document(**{field.name: getattr(self, field.name) for field in fields(Document)})
+
+
+def open_file(content: bytearray, suffix: str, limits: Limits) -> dict[str, Any]:
+    with _warnings() as warnings:
+        document = read_stream(io.BytesIO(content), "The file", suffix)
+    text = document.text
+    if not text.strip():
+        raise Refusal(422, "The file has no text in it.")
+    if len(text.encode(errors="replace")) > limits.body_bytes:
+        raise Refusal(413, f"The file has over {limits.body_mb} MB of text. Split it.")
+    return {
+        "document": asdict(document) | {"ocr_pages": sorted(document.ocr_pages)},
+        "characters": len(text),
+        "note": " ".join(warnings),
+        "blocks": Drawing(document).changes(),
+    }
+
+
+@contextmanager
+def _warnings() -> Iterator[list[str]]:
+    """Collects what this thread logs, such as an unread scan or a guessed encoding."""
+    messages: list[str] = []
+    thread, logger = threading.get_ident(), logging.getLogger("spanread")
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.thread == thread:
+                messages.append(record.getMessage())
+
+    logger.addHandler(handler := Collector(logging.WARNING))
+    try:
+        yield messages
+    finally:
+        logger.removeHandler(handler)
+
+
+def parse(body: bytearray, limits: Limits) -> Form:
+    form = schemas.checked(Form, schemas.parse_json(body), strict=False)
+    schemas.limit_questions(len(form.questions), limits)
+    for offsets in chain([form.page_starts], form.headings, form.running):
+        if (edges := [0, *offsets, len(form.text)]) != sorted(edges):
+            raise Refusal(422, "The document's offsets do not fit its text. Open the file again.")
+    return form
+
+
+async def updates(
+    form: Form, reader: Reader, run: Callable[[Task], Coroutine[Any, Any, Response]]
+) -> AsyncIterator[dict[str, Any]]:
+    """Has the questions read by `run`, and gives an update whenever there are new predictions."""
+    predictions: list[Prediction] = []
+    loop, news = asyncio.get_running_loop(), asyncio.Event()
+
+    def collect(coming: Iterator[Prediction]) -> Response:
+        for at, prediction in enumerate(coming):
+            if at == len(predictions):  # A lane repeats a task if another in its batch failed.
+                predictions.append(prediction)
+                loop.call_soon_threadsafe(news.set)
+        return Response()
+
+    examples = (
+        Example(id=str(n), question=question, choices=form.choices, documents=(form.document,))
+        for n, question in enumerate(form.questions, 1)
+    )
+    reading = asyncio.create_task(run(Task([Asked(e, form.given()) for e in examples], collect)))
+    reading.add_done_callback(lambda _: news.set())
+    try:
+        every = reader.head == "tag" or form.all_answers or reader.options.all_answers
+        shown = await asyncio.to_thread(_Shown, form, ranked=not every)
+        while (done := len(shown.results)) < len(form.questions):
+            news.clear()
+            if len(predictions) > done:
+                yield await asyncio.to_thread(shown.add, predictions[done:])
+                await asyncio.wait([reading], timeout=_PAUSE)
+            elif reading.done():
+                reading.result()  # It ended early, so this raises its error.
+                return
+            else:
+                await news.wait()
+    finally:
+        reading.cancel()
+        await asyncio.gather(reading, return_exceptions=True)
+
+
+class _Shown:
+    """What the page has been sent. A `ranked` question's answers are rivals, and not a list."""
+
+    def __init__(self, form: Form, ranked: bool) -> None:
+        self._form, self._ranked, self._drawing = form, ranked, Drawing(form.document)
+        self.results: list[Result] = []
+        self._marks: list[Mark] = []
+        self._unread: list[Span] = []
+
+    def add(self, predictions: Sequence[Prediction]) -> dict[str, Any]:
+        """The new results, the blocks of the document that they change, and the whole table."""
+        results = [self._add(prediction) for prediction in predictions]
+        rows, file = list(answer_table.rows(self.results)), io.StringIO()
+        extra = [c for c in answer_table.OPTIONAL_COLUMNS if any(row.get(c) for row in rows)]
+        write_rows(file, [*answer_table.COLUMNS, *extra], rows)
+        cells = (cell for row in rows for cell in row.values() if isinstance(cell, str))
+        return {
+            "results": results,
+            "characters": len(self._form.text),
+            "blocks": self._drawing.changes(self._marks, self._unread),
+            "csv": "\ufeff" + file.getvalue(),  # Excel knows UTF-8 only by its BOM.
+            "escaped": any(escape_cell(cell) != cell for cell in cells),
+        }
+
+    def _add(self, prediction: Prediction) -> dict[str, Any]:
+        text = self._form.text
+        result = Result(
+            prediction=prediction.to_dict(),
+            document=self._form.name or "",
+            question=self._form.questions[len(self.results)],
+            sentences=[
+                " ".join(text[slice(*sentence_around(text, a.spans))].split()) if a.spans else ""
+                for a in prediction.answers
+            ],
+        )
+        unread = [stretch[1:] for stretch in prediction.unread]
+        marks = [self._mark(answer, rank) for rank, answer in enumerate(prediction.answers)]
+        self.results.append(result)
+        self._marks += marks
+        self._unread += unread
+        listed = [{"number": mark.number, "unlikely": mark.kind == "unlikely"} for mark in marks]
+        return {**result, "marks": listed, "unread": unread}
+
+    def _mark(self, answer: Answer, rank: int) -> Mark:
+        number = len(self._marks) + rank + 1
+        least = _UNLIKELY_RUNNER_UP if rank and self._ranked else _UNLIKELY
+        unlikely = answer.score is not None and answer.score < least
+        label = ", ".join(answer.details)
+        return Mark(
+            answer.spans, "unlikely" if unlikely else "predicted", number, label, f"a{number}"
+        )

@@ -1,0 +1,171 @@
+"""The FastAPI application."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from functools import partial
+from importlib.metadata import version
+from importlib.resources import files
+from typing import Any, TypeVar
+
+from fastapi import Body, Depends, FastAPI, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+
+from spanread.documents.loading import SUFFIXES
+from spanread.errors import DataError
+from spanread.reading.reader import Reader
+from spanread.records import Prediction
+from spanread.server import answers, page, schemas
+from spanread.server.bodies import Bodies
+from spanread.server.guard import Guard
+from spanread.server.lanes import Lane, ReadingLanes
+from spanread.server.limits import Limits
+from spanread.text.highlight import CSS
+
+T = TypeVar("T")
+
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page/page.css": ("page.css", "text/css"),
+    "/page/page.js": ("page.js", "text/javascript"),
+    "/page/icon.svg": ("icon.svg", "image/svg+xml"),
+}
+_SAMPLE = {"question": "Where does the kiln stand?", "context": "The kiln stands in Old Lowick."}
+_OPTIONS, _EXAMPLES = Query(), Body(openapi_examples={"One example": {"value": _SAMPLE}})
+
+
+class Json(Response):
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return schemas.to_json(content)
+
+
+class _SelfParsingRoute(APIRoute):
+    """FastAPI documents the endpoint's parameters, but passes it only the request.
+
+    The endpoint parses the body itself, so that it can limit its size and time, and answer the
+    good examples of a list that has faulty ones.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Any]:
+        return self.endpoint
+
+
+def create_app(
+    reader: Reader,
+    limits: Limits = Limits(),  # noqa: B008  (It is frozen.)
+    *,
+    key: str | None = None,
+    local: bool = True,
+    private: Sequence[str] = (),
+) -> FastAPI:
+    """`local` checks the Host header. No reply gives the paths and addresses in `private`."""
+    app = FastAPIOffline(
+        title="spanread",
+        version=version("spanread"),
+        description=(
+            "Ask a document a question and get its exact words back. This server takes up to "
+            f"{limits.body_mb} MB and {limits.questions:,} questions in a request, and lets "
+            f"{limits.queue} requests wait in each lane."
+        ),
+        redoc_url=None,
+        favicon_url="page/icon.svg",
+        redirect_slashes=False,
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+        exception_handlers={HTTPException: _failure, DataError: _failure},
+    )
+    bodies = Bodies(limits)
+    lanes = ReadingLanes(partial(answers.answer, reader, private), reader, limits.queue)
+
+    def open_files(given: list[tuple[bytearray, str]]) -> list[Response]:
+        return [Json(page.open_file(body, suffix, limits)) for body, suffix in given]
+
+    file_lane = Lane(open_files, 1, limits.queue, heavy=True)
+
+    async def answer(
+        request: Request,
+        options: schemas.Options = _OPTIONS,
+        examples: schemas.Example | list[schemas.Example] = _EXAMPLES,
+    ) -> Response:
+        def reply(coming: Iterator[Prediction]) -> Response:
+            predictions = list(coming)
+            rows = [prediction.to_dict() for prediction in predictions]
+            return Json(rows if listed else rows[0], answers.status(predictions, reader))
+
+        async with bodies.take(request) as body:
+            asked, listed = await _parsed(answers.parse, body, request.query_params, limits)
+            return await lanes.run(answers.Task(asked, reply), request)
+
+    async def page_answers(request: Request) -> Response:
+        async def lines() -> AsyncIterator[bytes]:
+            async with bodies.take(request) as body:
+                form = await _parsed(page.parse, body, limits)
+                async for update in page.updates(form, reader, partial(lanes.run, request=request)):
+                    yield schemas.to_json(update) + b"\n"
+
+        return await _streamed(lines())
+
+    async def page_file(request: Request) -> Response:
+        async with bodies.take(request) as body:
+            return await file_lane.run((body, request.query_params.get("suffix", "")), request)
+
+    @app.get("/health", operation_id="health", summary="Whether the server is up")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    app.router.add_api_route(
+        "/v1/answers",
+        answer,
+        methods=["POST"],
+        operation_id="answer",
+        summary="Answer one example, or a list",
+        responses=schemas.RESPONSES,
+        dependencies=[Depends(HTTPBearer(scheme_name="key"))] if key else [],
+        route_class_override=_SelfParsingRoute,
+    )
+    app.add_route("/page/answers", page_answers, ["POST"])
+    app.add_route("/page/file", page_file, ["POST"])
+    for path, (name, kind) in _FILES.items():
+        content = (files(__package__) / "static" / name).read_text("utf-8")
+        content = content.replace("{suffixes}", ",".join(SUFFIXES))
+        app.add_route(path, _constant(CSS + content if kind == "text/css" else content, kind))
+    paths = {getattr(route, "path", "") for route in app.routes}
+    app.add_middleware(Guard, key=key, local=local, paths=paths)
+    return app
+
+
+async def _parsed(parse: Callable[..., T], body: bytearray, *more: Any) -> T:
+    """A small body is parsed in less time than it takes to hand it to a thread."""
+    if len(body) < 5000:
+        return parse(body, *more)
+    return await asyncio.to_thread(parse, body, *more)
+
+
+async def _streamed(lines: AsyncIterator[bytes]) -> Response:
+    """The reply starts once the first line is ready, so that a refusal still gets its status."""
+    first = await anext(lines)
+
+    async def whole() -> AsyncIterator[bytes]:
+        yield first
+        async for line in lines:
+            yield line
+
+    # The header keeps nginx from holding the lines back.
+    return StreamingResponse(whole(), 200, {"X-Accel-Buffering": "no"}, "application/x-ndjson")
+
+
+def _constant(content: str, kind: str) -> Any:
+    async def give(request: Request) -> Response:
+        return Response(content, media_type=kind)
+
+    return give
+
+
+async def _failure(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return Json({"error": f"{error.detail}. See /docs."}, error.status_code, error.headers)
+    return Json({"error": str(error)}, 422)

@@ -1,0 +1,101 @@
+"""Starting the server: its socket, its models and uvicorn."""
+
+import logging
+import os
+import signal
+import socket
+
+import huggingface_hub
+import uvicorn
+from fastapi import FastAPI
+
+from spanread.errors import DataError, ModelError
+from spanread.models.machine import cores
+from spanread.reading.default import MULTILINGUAL_MODEL, DefaultReader
+from spanread.reading.reader import Reader
+from spanread.records import Example
+from spanread.server.guard import is_loopback
+from spanread.server.limits import KEY_VARIABLE
+
+logger = logging.getLogger(__name__)
+
+
+def claim(host: str, port: int, key: str | None) -> socket.socket:
+    """A socket at the address. It refuses connections until the server runs."""
+    if key is None and not is_loopback(host):
+        raise DataError(
+            f"--host {host} is not a loopback address, so it needs an API key. "
+            f"Put a long random one in the environment variable {KEY_VARIABLE}."
+        )
+    # asyncio turns off Nagle's algorithm only on sockets that name their protocol.
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    claimed = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        claimed.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+        claimed.bind((host, port))
+    except (OSError, TypeError) as error:
+        claimed.close()
+        raise DataError(
+            f"Cannot listen on {host}, port {port} ({getattr(error, 'strerror', error)}). "
+            "Give another --host or --port."
+        ) from None
+    return claimed
+
+
+def with_models_open(reader: Reader, download: bool) -> Reader:
+    """`reader` with nothing left for a request to download or open."""
+    if not isinstance(reader, DefaultReader):
+        return reader
+    cached = huggingface_hub.try_to_load_from_cache(MULTILINGUAL_MODEL, "model.safetensors")
+    other = reader.open_model(MULTILINGUAL_MODEL) if download or isinstance(cached, str) else None
+
+    def opened(name: str) -> Reader:
+        if other is None:
+            raise ModelError(
+                "a server downloads nothing during a request. Start it with --multilingual, "
+                "or with a --model that reads this script."
+            )
+        return other
+
+    return DefaultReader(reader.english, opened)
+
+
+def warm_up(reader: Reader) -> None:
+    """Have a local model build what it keeps for one window, and for many at once."""
+    question = (reader.settings.questions or ["Which?"])[0]
+    choices = ["a", "b"] if reader.head == "choice" else None
+    for count in 1, 2 * cores():
+        texts = (f"Text {number} of {count}." for number in range(count))
+        list(reader.predict(Example(question=question, context=t, choices=choices) for t in texts))
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.server_state.tasks:
+            logger.info("Finishing the requests in hand. Ctrl+C now gives them up.")
+        await super().shutdown(sockets)
+
+
+def run(app: FastAPI, claimed: socket.socket) -> None:
+    """Serve until SIGINT or SIGTERM, and then finish the requests in hand."""
+    config = uvicorn.Config(
+        app,
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        http="h11",  # httptools, which uvicorn would take if it is there, lets headers be endless.
+        ws="none",
+        lifespan="off",
+        timeout_keep_alive=75,
+    )
+    server = _Server(config)
+    # uvicorn ends by raising the signal again, for the handler that it found.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, server.handle_exit)
+    claimed.listen(config.backlog)
+    host, port = claimed.getsockname()[:2]
+    logger.info(
+        "Serving on http://%s:%d (Ctrl+C stops it).", f"[{host}]" if ":" in host else host, port
+    )
+    server.run([claimed])

@@ -1,0 +1,1 @@
+"""Skimming: dropping, between layers, the tokens that hold no answer."""

@@ -1,0 +1,148 @@
+"""Finding the fastest way to read with a model that stays within a loss of accuracy."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from time import perf_counter
+
+import numpy as np
+
+from spanread.heads.span.reader import SpanReader
+from spanread.metrics import open_metric
+from spanread.models.machine import cores
+from spanread.reading.fit_scores import answers_of, headline
+from spanread.reading.loading import reader_for
+from spanread.reading.model import ModelReader
+from spanread.reading.options import ReadOptions
+from spanread.records import Answer, Example
+from spanread.skimming import fitting as probe_fitting
+from spanread.skimming.agreement import Agreement
+from spanread.skimming.probes import Probes
+from spanread.skimming.pruning import Skimmer
+from spanread.text.inputs import Window
+
+log = logging.getLogger("spanread")
+
+# Each price, with the fewest questions on which its losses can be trusted to show.
+PRICES = {3e-5: 0, 1e-4: 0, 3e-4: 0, 6e-4: 100, 1.2e-3: 200, 2.4e-3: 400}
+# Probes learn from at most this many bytes of states.
+_MOST_STATES = 4 * 2**30
+# A shortcut must gain at least this factor, or timing noise would choose it.
+_WORTHWHILE = 1.05
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One way of reading, measured on held-back examples.
+
+    Losses are in points of F1, which for `choice` stands for accuracy. `expected_loss` needs no
+    labels; `f1` and `loss` are None without them.
+    """
+
+    price: float
+    int8: bool
+    speed_up: float
+    agreement: float
+    expected_loss: float
+    f1: float | None
+    loss: float | None
+    # False for the probes that the model came with.
+    refitted: bool = False
+
+    def within(self, limit: float) -> bool:
+        return max(self.expected_loss, self.loss or 0) <= limit
+
+
+class Judge:
+    """Compares shortcuts with the same model in float32, reading its windows in full."""
+
+    def __init__(self, reader: ModelReader, examples: list[Example]) -> None:
+        self._reader = reader
+        self._examples = [replace(e, multi=e.multi and reader.head == "tag") for e in examples]
+        self._labelled = [example for example in self._examples if example.labelled]
+        answers, self._seconds = self._timed(None, False)
+        self._agreement = Agreement(reader, self._examples, answers)
+        self._f1 = self._score(answers)
+        self.unhurried = self._compare(0.0, False, answers, self._seconds)
+
+    def trial(self, probes: Probes | None, int8: bool) -> Trial:
+        return self._compare(probes.price if probes else 0.0, int8, *self._timed(probes, int8))
+
+    def _timed(self, probes: Probes | None, int8: bool) -> tuple[list[list[Answer]], float]:
+        folder, options = self._reader.folder, self._reader.options
+        reader = reader_for(
+            folder, self._reader.runtime, ReadOptions(always_answer=options.always_answer)
+        )
+        reader.int8 = int8
+        if isinstance(reader, SpanReader):
+            reader.skimmer = Skimmer(probes, folder) if probes else None
+        # Graphs for one window and for many are built on first use, which is not to be timed.
+        [window] = folder.windowing().windows(None, [folder.tokenizer("1")])
+        for count in 1, cores():
+            reader.runtime.run([replace(window.inputs, int8=int8) for _ in range(count)])
+        began = perf_counter()
+        return answers_of(reader, self._examples), perf_counter() - began
+
+    def _compare(
+        self, price: float, int8: bool, found: list[list[Answer]], seconds: float
+    ) -> Trial:
+        f1 = self._score(found)
+        loss = None if f1 is None or self._f1 is None else self._f1 - f1
+        return Trial(price, int8, self._seconds / seconds, *self._agreement(found), f1, loss)
+
+    def _score(self, found: list[list[Answer]]) -> float | None:
+        if not self._labelled:
+            return None
+        metric = open_metric(self._labelled)
+        given = [one for e, one in zip(self._examples, found, strict=True) if e.labelled]
+        return headline(metric.scores(metric.counts(self._labelled, given)), metric)
+
+
+def fastest(
+    reader: ModelReader, learn: list[Example], held: list[Example], max_loss: float, seed: int
+) -> tuple[Trial, list[Trial], Probes | None]:
+    """The fastest trial within `max_loss`, all the trials, and the probes at the chosen price.
+
+    Skimming is tried if there are examples to `learn` it from.
+    """
+
+    def good(trial: Trial) -> bool:
+        return trial.within(max_loss) and trial.speed_up > _WORTHWHILE
+
+    log.info("Reading %d questions in float32 and in int8.", len(held))
+    judge, own = Judge(reader, held), reader.folder.probes
+    trials = [judge.unhurried, quantised := judge.trial(None, True)]
+    precisions = [False, True] if good(quantised) else [False]
+    probes = _fit_probes(reader, learn, good(quantised), seed) if learn else None
+    if probes and probes.layers:
+        log.info("Timing each way of skimming.")
+        for int8 in precisions:
+            if own:
+                trials.append(judge.trial(own, int8))
+            for price in (price for price, fewest in PRICES.items() if len(held) >= fewest):
+                trial = judge.trial(replace(probes, price=price), int8)
+                trials.append(replace(trial, refitted=True))
+                if trial.expected_loss > max_loss:
+                    break
+    chosen = max(filter(good, trials), key=lambda trial: trial.speed_up, default=judge.unhurried)
+    kept = own if own and not chosen.refitted else probes
+    return chosen, trials, kept and replace(kept, price=chosen.price)
+
+
+def _fit_probes(reader: ModelReader, learn: list[Example], int8: bool, seed: int) -> Probes:
+    log.info("Fitting probes to the model's own outputs.")
+    folder, order = reader.folder, np.random.default_rng(seed).permutation(len(learn))
+    windows = probe_fitting.sample_windows(reader, (learn[at] for at in order), seed)
+    course = probe_fitting.record(reader, _up_to_budget(windows, folder.width), int8=int8)
+    start = folder.probes.layers if folder.probes else None
+    return Probes(probe_fitting.fit(course, seed, start), 0.0, folder.weights_sha256)
+
+
+def _up_to_budget(
+    windows: Iterator[tuple[Window, probe_fitting.ProbeExample]], width: int
+) -> Iterator[tuple[Window, probe_fitting.ProbeExample]]:
+    spent = 0
+    for window in windows:
+        if (spent := spent + len(window[0].ids) * width * len(probe_fitting.DEPTHS)) > _MOST_STATES:
+            return
+        yield window

@@ -1,0 +1,168 @@
+"""Laying a question and a stretch of text out as one input of the encoder."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanread.errors import DataError
+from spanread.records import Example
+from spanread.text.tokens import Ints, Tokenizer, Tokens
+from spanread.text.windows import windows
+
+Floats = NDArray[np.float32]
+
+# Added to an attention logit, this hides a token. It is finite in float16 too.
+HIDDEN = -1e4
+DROPPED = -np.inf
+
+
+def as_slice(tokens: range) -> slice:
+    return slice(tokens.start, tokens.stop)
+
+
+def prompt(example: Example) -> str:
+    """What stands beside the text in each window: the question, after a paper's title."""
+    titled = example.multi and example.title
+    return f"{example.title}\n{example.question}" if titled else example.question
+
+
+class States(NamedTuple):
+    """What a layer starts from, with a row for each token."""
+
+    x: Floats
+    queries: Floats
+    keys: Floats
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """One sequence for the encoder, which gives back one row of numbers for each token.
+
+    Several `options` all start at the same position, and none attends to another.
+    """
+
+    ids: Ints
+    types: Ints
+    question: slice
+    context: slice
+    options: tuple[slice, ...] = ()
+    # Shortcuts, which only the onnx runtime takes. `between_layers` is given the number of layers
+    # done and their states, and says which rows go on (None: all). The others' outputs are DROPPED.
+    int8: bool = False
+    between_layers: Callable[[int, States], np.ndarray | None] | None = None
+
+    @property
+    def positions(self) -> Ints:
+        positions = np.arange(len(self.ids), dtype=np.int32)
+        for option in self.options[1:]:
+            positions[option] -= option.start - self.options[0].start
+        return positions
+
+    @property
+    def attention_bias(self) -> Floats:
+        """What is added to the attention logits, as [tokens, tokens]."""
+        bias = np.zeros((len(self.ids), len(self.ids)), np.float32)
+        for option in self.options:
+            bias[option, self.options[0].start :] = HIDDEN
+            bias[option, option] = 0
+        return bias
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """A stretch of a document's tokens, with the question that goes beside it, if one does."""
+
+    tokenizer: Tokenizer
+    question: Ints | None
+    tokens: Tokens
+    stretch: range
+    document: int
+
+    @property
+    def ids(self) -> Ints:
+        return self.tokens.ids[as_slice(self.stretch)]
+
+    @property
+    def solid(self) -> NDArray[np.bool_]:
+        return self.tokens.solid[as_slice(self.stretch)]
+
+    @property
+    def quotable(self) -> NDArray[np.bool_]:
+        return self.tokens.quotable[as_slice(self.stretch)]
+
+    @property
+    def clauses(self) -> Ints:
+        return self.tokens.shown.clauses[as_slice(self.stretch)]
+
+    def cells(self, tokens: range) -> Ints | None:
+        return None if self.tokens.cells is None else self.tokens.cells[as_slice(tokens)]
+
+    @property
+    def asks(self) -> bool:
+        """Whether it has a question, of which the tokenizer kept something."""
+        return self.question is not None and len(self.question) > 0
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        if self.question is None:
+            ids, types, [context] = self.tokenizer.single.fill(self.ids)
+            return Inputs(ids, types, slice(0, 0), context)
+        if self.tokenizer.context_first:
+            ids, types, (context, question) = self.tokenizer.pair.fill(self.ids, self.question)
+        else:
+            ids, types, (question, context) = self.tokenizer.pair.fill(self.question, self.ids)
+        return Inputs(ids, types, question, context)
+
+
+@dataclass(frozen=True)
+class Windowing:
+    """Cuts documents into windows of `window` tokens; a long question may take up to `limit`."""
+
+    tokenizer: Tokenizer
+    window: int
+    overlap: int
+    limit: int
+    longest_answer: int
+
+    def windows(
+        self, question: str | None, documents: list[Tokens], spare: int = 0, look_up: bool = False
+    ) -> list[Window]:
+        """Each document's windows in order, each leaving `spare` positions free.
+
+        With `look_up`, the table rows that the question names stand in for their tables.
+        """
+        asked, taken = None, self.tokenizer.single.size
+        if question is not None:
+            asked = self.tokenizer(question.strip()).ids
+            taken = self.tokenizer.pair.size + len(asked) + spare
+        room = min(max(self.window - taken, 2 * self.overlap), self.limit - taken)
+        found = []
+        texts = [
+            (number, tokens)
+            for number, whole in enumerate(documents)
+            for tokens in (
+                self.tokenizer.looked_up(question, whole) if look_up and question else [whole]
+            )
+        ]
+        for number, tokens in texts:
+            if not tokens.solid.any():
+                continue
+            if room < min(len(tokens), self.overlap + min(1 + taken // 8, 32)):
+                subject = (
+                    "The question and its longest option take" if spare else "The question takes"
+                )
+                raise DataError(
+                    f"{subject} {taken} tokens of a window of {self.limit}, which leaves "
+                    f"{max(room, 0)} for the text; windows need well over their overlap of "
+                    f"{self.overlap}. Shorten the question, the longest answer or the overlap."
+                )
+            for stretch in windows(len(tokens), room, self.overlap):
+                window = Window(self.tokenizer, asked, tokens, stretch, number)
+                if not look_up or window.quotable.any():
+                    found.append(window)
+        return found
