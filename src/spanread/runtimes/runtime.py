@@ -27,6 +27,7 @@ def open_runtime(
     device: str | None = None,
     threads: int | None = None,
     int8: bool = False,
+    outputs: int | None = None,
 ) -> Runtime:
     """ONNX Runtime for the BERT family on a CPU; PyTorch for all else.
 
