@@ -15,6 +15,7 @@ from spanread.data.identity import disjoint, group_advice, marks
 from spanread.data.splitting import split
 from spanread.errors import DataError, require
 from spanread.metrics import open_metric
+from spanread.models.architectures import architecture_of
 from spanread.models.folder import PROBES_FILE, TUNING_FILE, ModelFolder
 from spanread.models.hub import ENGLISH_MODEL, SMALL_FILES, weight_files
 from spanread.models.machine import processor
@@ -25,7 +26,6 @@ from spanread.reading.loading import reader_for
 from spanread.reading.options import ReadOptions
 from spanread.records import Example
 from spanread.runtimes.onnx import runtime as onnx
-from spanread.runtimes.onnx.graph import FAMILIES
 from spanread.runtimes.runtime import open_runtime
 from spanread.skimming.tuning import Trial, fastest
 from spanread.text.scripts import mostly_latin
@@ -107,7 +107,10 @@ def _without_learned_labels(
 def _copy(original: ModelFolder, target: Path) -> ModelFolder:
     """Weights of the BERT family in any other form become the one file that `onnx` reads."""
     original.copy(SMALL_FILES, target)
-    if original.model_type in FAMILIES and not (original.path / "model.safetensors").exists():
+    if (
+        architecture_of(original.model_type).graph
+        and not (original.path / "model.safetensors").exists()
+    ):
         require("torch", f"Converting the weights of {original.name}", "torch", "transformers")
         from spanread.runtimes.torch import load_model, save_model
 

@@ -10,10 +10,10 @@ import numpy as np
 from spanread.errors import DataError
 from spanread.heads.tag import decoding as tag
 from spanread.metrics.profile import fixed_questions
+from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
 from spanread.records import Example, Span
-from spanread.runtimes.onnx.graph import FAMILIES
 from spanread.text.edges import widen
 from spanread.text.locate import locate
 from spanread.text.tokens import Tokens
@@ -96,7 +96,7 @@ def settings_for(
     if recipe.joint and recipe.head != "span":
         raise DataError(f"joint is for the span head, and this is {recipe.head}. Leave it out.")
     if recipe.head == "choice":
-        one_pass = base.model_type in FAMILIES
+        one_pass = architecture_of(base.model_type).block_mask
         if recipe.one_pass and not one_pass:
             raise DataError(
                 f"one_pass needs a model of the BERT family, and {base.name} is {base.model_type}."
