@@ -17,7 +17,7 @@ from pathlib import Path
 
 import spanread
 from spanread.api.blend import blend
-from spanread.data.identity import disjoint, marks
+from spanread.data.identity import disjoint, hashes
 from spanread.data.splitting import split
 
 ROWS = {
@@ -35,7 +35,7 @@ ROWS = {
 def sets(arguments):
     """The examples to train on, to choose by, to leave unlabelled and to score."""
     scored = spanread.load(arguments.data / "phee/dev")
-    examples = disjoint(spanread.load(arguments.data / "phee/train"), marks(scored))
+    examples = disjoint(spanread.load(arguments.data / "phee/train"), hashes(scored))
     groups = sorted({example.group for example in examples})
     random.Random(arguments.seed).shuffle(groups)
     labelled = set(groups[: arguments.labelled])

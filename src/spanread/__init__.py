@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from spanread.api.evaluate import evaluate
     from spanread.api.train import train
     from spanread.api.tune import tune
-    from spanread.data import load, stream
+    from spanread.data.loading import load, stream
     from spanread.documents.loading import load_documents
     from spanread.integrations.pipeline import pipeline
     from spanread.reading.reader import Reader
@@ -43,10 +43,10 @@ _HOMES = {
     "blend": "api.blend",
     "check": "api.check",
     "evaluate": "api.evaluate",
-    "load": "data",
+    "load": "data.loading",
     "load_documents": "documents.loading",
     "pipeline": "integrations.pipeline",
-    "stream": "data",
+    "stream": "data.loading",
     "train": "api.train",
     "tune": "api.tune",
 }

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 import spanread
 from spanread import Answer, DataError, ModelError, Reader
 from spanread.cli.main import cli
-from spanread.data.identity import document_keys, marks
+from spanread.data.identity import document_keys, hashes
 from spanread.ensemble.folds import FoldedRun
 from spanread.ensemble.manifest import leaves
 from spanread.heads.tag import decoding as tag
@@ -43,7 +43,7 @@ def folded(tmp_path_factory):
                 run.model(fold), architecture, kind, num_labels=labels, initializer_range=fold / 5
             )
             ModelFolder.open(path).replace(settings).write_settings(path)
-            Provenance(marks(run.held(3 - fold))).write(path)
+            Provenance(hashes(run.held(3 - fold))).write(path)
             run.write_evidence(fold, Reader.load(path).evidence(run.held(fold)))
         return run.path, run.finish()
 
@@ -123,7 +123,7 @@ def test_models_without_folds_blend_on_data_they_never_learned(folded, tmp_path)
     result = spanread.blend(models, tmp_path / "out", dev=dev)
     assert result.examples == 40
     assert Reader.load(result).ask("where", "north pier", always_answer=True)
-    assert not Provenance.of(*leaves(result.path)).disjoint_from(marks(spanread.load(dev)))
+    assert not Provenance.of(*leaves(result.path)).disjoint_from(hashes(spanread.load(dev)))
     stacked = spanread.blend(models, tmp_path / "stacked", dev=dev, stacker=True)
     with pytest.raises(DataError, match="learned from the documents"):
         spanread.blend([stacked], tmp_path / "again", dev=dev)

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 import spanread
 from spanread import DataError, Document, Example, Reader
 from spanread.cli.main import cli
-from spanread.data.identity import marks
+from spanread.data.identity import hashes
 from spanread.ensemble.reader import average
 from spanread.heads.tag import decoding as tag
 from spanread.models.machine import processor
@@ -192,7 +192,7 @@ def test_always_answering_is_scored_as_such(tmp_path, trained, head):
 def test_the_documents_whose_labels_tuned_a_model_are_recorded(tmp_path, model):
     examples = spanread.load(long_rows(7, True)[:15])
     learned = Provenance.of(spanread.tune(examples, tmp_path / "tuned", model=model).path)
-    assert marks(examples) <= learned.scored
+    assert hashes(examples) <= learned.scored
     assert learned.whole and learned.documents == Provenance.of(model.path).documents
 
 

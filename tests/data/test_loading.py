@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spanread import Answer, DataError, Example, load, stream
-from spanread.data import document_keys
+from spanread.data.identity import document_keys
 from spanread.data.jsonl import example_from_dict, example_to_dict
 from spanread.documents import decoding
 from spanread.records import BadRecord

@@ -11,7 +11,7 @@ from accelerate import Accelerator
 
 import spanread
 from spanread import Answer, Example, ModelError
-from spanread.data import document_keys
+from spanread.data.identity import document_keys
 from spanread.data.splitting import split, unseen
 from spanread.heads.span import decoding as span
 from spanread.heads.tag import decoding as tag

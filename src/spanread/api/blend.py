@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from spanread.api.saving import SavedModel, write_new
-from spanread.data import Sources, load
-from spanread.data.identity import marks
+from spanread.data.identity import hashes
+from spanread.data.loading import Sources, load
 from spanread.ensemble.fitting import CrossFit, fit_decision, fit_stacker, fit_weights
 from spanread.ensemble.held_out import HeldOut, on_dev, out_of_fold
 from spanread.ensemble.manifest import Manifest, is_blend, leaves
@@ -114,7 +114,7 @@ def _settings(folders: dict[str, Path]) -> Settings:
 
 def _record_dev(blend: Path, dev: list[Example], stacker: bool) -> None:
     """Trees learn from the labels that they are fitted on. Weights are only chosen by them."""
-    own = Provenance(marks(dev)) if stacker else Provenance(scored=marks(dev))
+    own = Provenance(hashes(dev)) if stacker else Provenance(scored=hashes(dev))
     for leaf in leaves(blend):
         (Provenance.of(leaf) | own).write(leaf)
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from spanread.data import Sources, document_keys
 from spanread.data.findings import Finding, Kind
-from spanread.data.loading import Loaded, LoadOptions, scan
+from spanread.data.identity import document_keys
+from spanread.data.loading import Loaded, LoadOptions, Sources, scan
 from spanread.errors import DataError
 from spanread.records import BadRecord, Example
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from spanread.api.system import describe_predictions, describe_reader, short_name
 from spanread.api.thresholds import Progress, sweep_reader
-from spanread.data import Sources, document_keys, load
-from spanread.data.loading import PathLike
+from spanread.data.identity import document_keys
+from spanread.data.loading import PathLike, Sources, load
 from spanread.data.memory import collector_paused
 from spanread.data.outputs.stamps import replacing_own
 from spanread.data.predictions import PredictionSource, load_predictions

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from spanread.data import nbme, stream
+from spanread.data import nbme
 from spanread.data.formats import data_files
+from spanread.data.loading import stream
 from spanread.data.questions import read_questions
 from spanread.documents.loading import find_documents, read_document
 from spanread.errors import DataError

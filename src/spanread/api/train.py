@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spanread.api.saving import SavedModel
-from spanread.data import Sources, load
+from spanread.data.loading import Sources, load
 from spanread.errors import DataError, require
 from spanread.reading.reader import Reader
 from spanread.records import Example

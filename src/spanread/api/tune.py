@@ -10,8 +10,8 @@ from typing import TypeVar
 import numpy as np
 
 from spanread.api.saving import SavedModel, write_new
-from spanread.data import Sources, load
-from spanread.data.identity import disjoint, group_advice, marks
+from spanread.data.identity import disjoint, group_advice, hashes
+from spanread.data.loading import Sources, load
 from spanread.data.splitting import split
 from spanread.errors import DataError, require
 from spanread.metrics import open_metric
@@ -78,7 +78,7 @@ def tune(
         learned = Provenance.of(original.path)
         usable = _without_learned_labels(examples, learned, original.name)
         tuned = _tune(_copy(original, target), usable, always_answer, max_loss, seed)
-        if labelled := marks(example for example in usable if example.labelled):
+        if labelled := hashes(example for example in usable if example.labelled):
             (learned | Provenance(scored=labelled)).write(target)
         return tuned
 

@@ -16,7 +16,7 @@ from spanread.records import Example
 
 
 @lru_cache(256)
-def text_mark(text: str) -> str:
+def text_hash(text: str) -> str:
     """A hash that is the same for all copies of a text."""
     return _hash("text " + "".join(unicodedata.normalize("NFKC", text).casefold().split()))
 
@@ -25,22 +25,22 @@ def _hash(text: str) -> str:
     return hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).hexdigest()
 
 
-def _marks_of_each(examples: Iterable[Example]) -> Iterator[list[str]]:
+def _hashes_of_each(examples: Iterable[Example]) -> Iterator[list[str]]:
     """Each example's marks. A text or a group is hashed once, however many examples have it."""
-    of_text, of_group = cache(text_mark), cache(lambda group: _hash(f"group {group}"))
+    of_text, of_group = cache(text_hash), cache(lambda group: _hash(f"group {group}"))
     for example in examples:
         own = [of_text(d.text) for d in example.documents] or [of_text(example.context)]
         yield own if example.group is None else [*own, of_group(example.group)]
 
 
-def marks(examples: Iterable[Example]) -> frozenset[str]:
+def hashes(examples: Iterable[Example]) -> frozenset[str]:
     """The marks of the examples' texts and groups."""
-    return frozenset(mark for own in _marks_of_each(examples) for mark in own)
+    return frozenset(mark for own in _hashes_of_each(examples) for mark in own)
 
 
 def document_keys(examples: Iterable[Example]) -> list[int]:
     """The number of each example's document, counted from 0 in order of first appearance."""
-    return _keys(_marks_of_each(examples))
+    return _keys(_hashes_of_each(examples))
 
 
 def _keys(marked: Iterable[Iterable[str]]) -> list[int]:
@@ -65,19 +65,19 @@ def disjoint(examples: Sequence[Example], known: frozenset[str]) -> list[Example
     """The examples whose documents have none of the `known` marks."""
     if not known:
         return list(examples)
-    seen, *keys = _keys([known, *_marks_of_each(examples)])
+    seen, *keys = _keys([known, *_hashes_of_each(examples)])
     return [example for example, key in zip(examples, keys, strict=True) if key != seen]
 
 
-def linked_marks(examples: Sequence[Example], known: frozenset[str]) -> frozenset[str]:
+def linked_hashes(examples: Sequence[Example], known: frozenset[str]) -> frozenset[str]:
     """The `known` marks, and all the marks of those examples whose documents have one."""
-    return known | (marks(examples) - marks(disjoint(examples, known)))
+    return known | (hashes(examples) - hashes(disjoint(examples, known)))
 
 
 def group_advice(examples: Iterable[Example], known: frozenset[str]) -> str:
     """A sentence for when only groups are `known`, since group names can match by chance."""
-    tied = [example for example in examples if not known.isdisjoint(marks([example]))]
-    if not tied or any(text_mark(d.text) in known for e in tied for d in e.sources):
+    tied = [example for example in examples if not known.isdisjoint(hashes([example]))]
+    if not tied or any(text_hash(d.text) in known for e in tied for d in e.sources):
         return ""
     return (
         f" Only groups are shared, such as {tied[0].group!r}, and no text. If the two data sets "

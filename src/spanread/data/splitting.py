@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from spanread.data.identity import disjoint, document_keys, marks, text_mark
+from spanread.data.identity import disjoint, document_keys, hashes, text_hash
 from spanread.errors import DataError
 from spanread.records import Example
 
@@ -36,7 +36,7 @@ def assign_folds(examples: list[Example], count: int, seed: int) -> list[int]:
     from sklearn.model_selection import StratifiedKFold
 
     keys = document_keys(examples)
-    name_of = dict(sorted(zip(keys, (text_mark(e.sources[0].text) for e in examples), strict=True)))
+    name_of = dict(sorted(zip(keys, (text_hash(e.sources[0].text) for e in examples), strict=True)))
     documents = [name_of[key] for key in keys]
     case_of = dict(sorted(zip(documents, (e.case or "" for e in examples), strict=True)))
     if len(case_of) < count:
@@ -55,7 +55,7 @@ def assign_folds(examples: list[Example], count: int, seed: int) -> list[int]:
 
 def unseen(dev: list[Example], train: list[Example]) -> list[Example]:
     """The dev examples whose documents are not trained on; all of them if there are none such."""
-    kept = disjoint(dev, marks(train))
+    kept = disjoint(dev, hashes(train))
     if 0 < len(kept) < len(dev):
         log.warning(
             "%d dev examples share a document with the training data and are not scored.",

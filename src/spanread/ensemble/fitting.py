@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spanread.data import document_keys
+from spanread.data.identity import document_keys
 from spanread.ensemble.mixing import SpanTable, Table, TagTable
 from spanread.ensemble.reader import decode
 from spanread.ensemble.stacker import Stacker

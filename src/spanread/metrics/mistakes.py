@@ -17,7 +17,7 @@ from spanread.text.scripts import WORD
 from spanread.text.spans import merge_spans
 
 
-class Kind(StrEnum):
+class ErrorType(StrEnum):
     MISSED = "missed"
     SPURIOUS = "spurious"
     WRONG_EDGE = "wrong edge"
@@ -26,16 +26,16 @@ class Kind(StrEnum):
 
 
 MEANINGS = {
-    Kind.MISSED: "A gold answer that no predicted answer overlaps.",
-    Kind.SPURIOUS: "A predicted answer that overlaps no gold answer. "
+    ErrorType.MISSED: "A gold answer that no predicted answer overlaps.",
+    ErrorType.SPURIOUS: "A predicted answer that overlaps no gold answer. "
     "An answer in the wrong place is both missed and spurious.",
-    Kind.WRONG_EDGE: "A predicted answer that overlaps a gold answer, with another start or end.",
-    Kind.WRONG_OPTION: "The chosen option is not the gold one.",
-    Kind.NO_PREDICTION: "The prediction is missing, or the reader failed on the example.",
+    ErrorType.WRONG_EDGE: "A predicted answer that overlaps a gold one, with another start or end.",
+    ErrorType.WRONG_OPTION: "The chosen option is not the gold one.",
+    ErrorType.NO_PREDICTION: "The prediction is missing, or the reader failed on the example.",
 }
 
 # For each answer of one side, what is wrong with it, or None.
-Faults = list[Kind | None]
+Faults = list[ErrorType | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class Mistake:
     """One example's errors. `gold` and `predicted` run alongside its answers on each side."""
 
     loss: float
-    kinds: list[Kind]
+    kinds: list[ErrorType]
     gold: Faults
     predicted: Faults
 
@@ -56,16 +56,16 @@ def find_mistakes(
     for at in np.flatnonzero(losses > 1e-9).tolist():
         example, found = examples[at], answers[at]
         # Where no single answer is at fault, as when the order is, the whole has a wrong edge.
-        otherwise = Kind.WRONG_EDGE
+        otherwise = ErrorType.WRONG_EDGE
         gold: Faults = [None] * len(example.answers or ())
         predicted: Faults = []
         if found is None:
-            otherwise = Kind.NO_PREDICTION
+            otherwise = ErrorType.NO_PREDICTION
         elif example.choices:
-            otherwise, predicted = Kind.MISSED, [Kind.WRONG_OPTION] * len(found)
+            otherwise, predicted = ErrorType.MISSED, [ErrorType.WRONG_OPTION] * len(found)
         else:
             gold, predicted = _faults(metric, example, found)
-        kinds = [kind for kind in Kind if kind in gold or kind in predicted] or [otherwise]
+        kinds = [kind for kind in ErrorType if kind in gold or kind in predicted] or [otherwise]
         mistakes[at] = Mistake(float(losses[at]), kinds, gold, predicted)
     return mistakes
 
@@ -73,20 +73,20 @@ def find_mistakes(
 def _faults(metric: Metric, example: Example, found: list[Answer]) -> tuple[Faults, Faults]:
     golds = example.answers or []
     if not golds or not found:
-        return [Kind.MISSED] * len(golds), [Kind.SPURIOUS] * len(found)
+        return [ErrorType.MISSED] * len(golds), [ErrorType.SPURIOUS] * len(found)
     if isinstance(metric, Char):
         wanted, given = _places(metric, example, golds), _places(metric, example, found)
-        gold = _by_position(wanted, given, Kind.MISSED)
-        predicted = _by_position(given, wanted, Kind.SPURIOUS)
+        gold = _by_position(wanted, given, ErrorType.MISSED)
+        predicted = _by_position(given, wanted, ErrorType.SPURIOUS)
     else:
         normal = clean if isinstance(metric, Cmrc) else lambda text: " ".join(words(text))
         placed = len(example.documents) < 2
-        gold = _by_text(golds, found, Kind.MISSED, normal, placed)
-        predicted = _by_text(found, golds, Kind.SPURIOUS, normal, placed)
-    if metric.wants_all(example) or predicted == [Kind.SPURIOUS]:
+        gold = _by_text(golds, found, ErrorType.MISSED, normal, placed)
+        predicted = _by_text(found, golds, ErrorType.SPURIOUS, normal, placed)
+    if metric.wants_all(example) or predicted == [ErrorType.SPURIOUS]:
         return gold, predicted
     # The gold answers are alternatives, so with one in reach the others were not missed.
-    return [None if fault is Kind.MISSED else fault for fault in gold], [Kind.WRONG_EDGE]
+    return [None if fault is ErrorType.MISSED else fault for fault in gold], [ErrorType.WRONG_EDGE]
 
 
 class _Cover:
@@ -116,24 +116,30 @@ def _places(metric: Char, example: Example, answers: list[Answer]) -> list[tuple
     return [tuple(islice(units, len(rows))) for rows in spans]
 
 
-def _by_position(own: list[tuple[Span, ...]], other: list[tuple[Span, ...]], lone: Kind) -> Faults:
+def _by_position(
+    own: list[tuple[Span, ...]], other: list[tuple[Span, ...]], lone: ErrorType
+) -> Faults:
     """As to the metric, it is no fault to cover the right positions in more or fewer pieces."""
     same, ours, theirs = set(own) & set(other), _Cover(own), _Cover(other)
     unmatched = _Cover(spans for spans in other if spans not in same)
     unheld = _Cover(spans for spans in other if not ours.holds(spans))
 
-    def fault(spans: tuple[Span, ...]) -> Kind | None:
+    def fault(spans: tuple[Span, ...]) -> ErrorType | None:
         if spans in same:
             return None
         if theirs.holds(spans):
-            return Kind.WRONG_EDGE if unheld.touches(spans) else None
-        return Kind.WRONG_EDGE if unmatched.touches(spans) else lone
+            return ErrorType.WRONG_EDGE if unheld.touches(spans) else None
+        return ErrorType.WRONG_EDGE if unmatched.touches(spans) else lone
 
     return list(map(fault, own))
 
 
 def _by_text(
-    own: list[Answer], other: list[Answer], lone: Kind, normal: Callable[[str], str], placed: bool
+    own: list[Answer],
+    other: list[Answer],
+    lone: ErrorType,
+    normal: Callable[[str], str],
+    placed: bool,
 ) -> Faults:
     ours, theirs = [normal(a.text) for a in own], [normal(a.text) for a in other]
     same = set(ours) & set(theirs)
@@ -141,12 +147,12 @@ def _by_text(
     places = _Cover(answer.spans for answer, _ in unmatched if placed)
     texts = {_spaced(text) for _, text in unmatched}
 
-    def fault(answer: Answer, text: str) -> Kind | None:
+    def fault(answer: Answer, text: str) -> ErrorType | None:
         if text in same:
             return None
         text = _spaced(text)
         near = places.touches(answer.spans) or any(_run_into(text, one) for one in texts)
-        return Kind.WRONG_EDGE if near else lone
+        return ErrorType.WRONG_EDGE if near else lone
 
     return list(map(fault, own, ours))
 

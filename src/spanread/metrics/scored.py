@@ -8,7 +8,7 @@ import numpy as np
 
 from spanread.metrics.base import Array, Metric, Predicted
 from spanread.metrics.evaluation import System
-from spanread.metrics.mistakes import Kind, Mistake, find_mistakes
+from spanread.metrics.mistakes import ErrorType, Mistake, find_mistakes
 from spanread.metrics.pairing import Notes
 from spanread.metrics.threshold import Sweep, sweep_predictions
 from spanread.records import Example
@@ -45,13 +45,13 @@ class Scored:
         return find_mistakes(self.metric, self.examples, self.answers, self.counts)
 
     @cached_property
-    def kinds(self) -> list[Kind]:
+    def kinds(self) -> list[ErrorType]:
         """The kinds of error that suit the data, and any other that occurs."""
-        usual = {Kind.MISSED, Kind.SPURIOUS, Kind.WRONG_EDGE}
+        usual = {ErrorType.MISSED, ErrorType.SPURIOUS, ErrorType.WRONG_EDGE}
         if self.examples[0].choices:
-            usual = {Kind.WRONG_OPTION}
+            usual = {ErrorType.WRONG_OPTION}
         found = usual.union(*(mistake.kinds for mistake in self.mistakes.values()))
-        return [kind for kind in Kind if kind in found]
+        return [kind for kind in ErrorType if kind in found]
 
     @cached_property
     def verdicts(self) -> tuple[Array, Array]:

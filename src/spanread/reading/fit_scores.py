@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from spanread.data import document_keys
+from spanread.data.identity import document_keys
 from spanread.errors import DataError
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric

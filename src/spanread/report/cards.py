@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from spanread.metrics.accuracy import chosen
 from spanread.metrics.base import Predicted
-from spanread.metrics.mistakes import Faults, Kind
+from spanread.metrics.mistakes import ErrorType, Faults
 from spanread.metrics.scored import Scored
 from spanread.records import Answer, Document, Example, Span
 from spanread.text.highlight import Mark, escape, excerpts, to_html
@@ -18,7 +18,7 @@ _MARGIN = 200
 
 class _Judged(NamedTuple):
     answer: Answer
-    fault: Kind | None = None
+    fault: ErrorType | None = None
 
 
 def clipped(text: str) -> str:
@@ -29,7 +29,7 @@ def clipped(text: str) -> str:
     return f"<bdi>{escape(text[:_LONGEST_LINE])}</bdi><small>… {rest:,} more characters</small>"
 
 
-def slug(kind: Kind) -> str:
+def slug(kind: ErrorType) -> str:
     return kind.replace(" ", "-")
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spanread.metrics.mistakes import MEANINGS, Kind
+from spanread.metrics.mistakes import MEANINGS, ErrorType
 from spanread.metrics.scored import Scored
 from spanread.report.cards import card, slug
 
@@ -13,8 +13,8 @@ _CONFIDENT, _FEWEST_CONFIDENT, _RELIABLE = 0.9, 20, 0.9
 
 def kinds_of_error(scored: Scored) -> str:
     meanings = {kind: MEANINGS[kind] for kind in scored.kinds}
-    if scored.examples[0].choices and Kind.MISSED in meanings:
-        meanings[Kind.MISSED] = "No option was chosen."
+    if scored.examples[0].choices and ErrorType.MISSED in meanings:
+        meanings[ErrorType.MISSED] = "No option was chosen."
     listed = "".join(
         f'<dt><span class="kind">{kind}</span></dt><dd>{meaning}</dd>'
         for kind, meaning in meanings.items()
@@ -87,7 +87,7 @@ def _contradicted(scored: Scored, other: Scored | None, at: int) -> bool:
     """Whether a confident answer is wholly apart from a label that no compared system matches."""
     pairs = zip(scored.answers[at] or (), scored.mistakes[at].predicted, strict=True)
     return (other is None or at in other.mistakes) and any(
-        fault in (Kind.SPURIOUS, Kind.WRONG_OPTION) and (answer.score or 0) >= _CONFIDENT
+        fault in (ErrorType.SPURIOUS, ErrorType.WRONG_OPTION) and (answer.score or 0) >= _CONFIDENT
         for answer, fault in pairs
     )
 

@@ -3,7 +3,7 @@
 from importlib.resources import files
 
 from spanread.metrics.evaluation import Evaluation
-from spanread.metrics.mistakes import Kind
+from spanread.metrics.mistakes import ErrorType
 from spanread.metrics.scored import Scored
 from spanread.report import tables
 from spanread.report.cards import clipped, slug
@@ -50,8 +50,10 @@ def page(
         "Documents": f"{result.documents:,}",
     }
     about = "".join(f"<span>{k} <b>{clipped(v)}</b></span>" for k, v in facts.items() if v)
-    hidden = ", ".join(f"#{slug(kind)}:checked ~ article:not(.{slug(kind)})" for kind in Kind)
-    counts = ", ".join(f"#{name}:checked ~ .count.{name}" for name in ["all", *map(slug, Kind)])
+    hidden = ", ".join(f"#{slug(kind)}:checked ~ article:not(.{slug(kind)})" for kind in ErrorType)
+    counts = ", ".join(
+        f"#{name}:checked ~ .count.{name}" for name in ["all", *map(slug, ErrorType)]
+    )
     style = files(__package__).joinpath("style.css").read_text("utf-8")
     return f"""{OPENING}
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from spanread.data.identity import marks
+from spanread.data.identity import hashes
 from spanread.errors import DataError
 from spanread.files import replacing
 from spanread.models.folder import ModelFolder
@@ -90,7 +90,7 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, lessons: Training
     trainer = Trainer(model, recipe, stage.accelerator, base.first_position, not fitted)
     epoch = stage.fit(trainer, items, partial(dev.scores, model, folder) if dev else None, judge)
     result = {"epoch": epoch, "train_examples": len(data), "pseudo_labelled": pseudo_labelled}
-    learned = lessons.learned | Provenance(marks(one.example for one in data), marks(held))
+    learned = lessons.learned | Provenance(hashes(one.example for one in data), hashes(held))
     stage.finish(lambda: _save(stage, trainer, folder, dev, learned, result))
 
 

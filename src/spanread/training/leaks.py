@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from spanread.data.identity import disjoint, document_keys, group_advice, marks
+from spanread.data.identity import disjoint, document_keys, group_advice, hashes
 from spanread.errors import DataError
 from spanread.models.provenance import Provenance
 from spanread.records import Example
@@ -31,7 +31,7 @@ class Source(NamedTuple):
 
     def leak(self, scored: list[Example], where: str, advice: str) -> DataError:
         known = self.learned.documents | self.learned.scored
-        seen = [example.id for example in scored if not known.isdisjoint(marks([example]))]
+        seen = [example.id for example in scored if not known.isdisjoint(hashes([example]))]
         if not seen:
             return DataError(
                 f"{self.name} {_NO_RECORD}, so it could leak into {where}. Train it again with "
@@ -52,7 +52,7 @@ def unlearned_split(
     Documents that they held back themselves take its place.
     """
     _warn_of_trust(sources)
-    blamed = [s for s in sources if s.unknown or not s.learned.documents.isdisjoint(marks(held))]
+    blamed = [s for s in sources if s.unknown or not s.learned.documents.isdisjoint(hashes(held))]
     if not blamed:
         return train, held
     kept: list[Example] = []
@@ -63,7 +63,7 @@ def unlearned_split(
         for key, example in zip(document_keys(train), train, strict=True):
             documents[key].append(example)
         for examples in documents.values():
-            own = marks(examples)
+            own = hashes(examples)
             if len(kept) < len(held) and own & learned.scored and not own & learned.documents:
                 kept += examples
     why = _NO_RECORD if blamed[-1].unknown else "learned from this data"

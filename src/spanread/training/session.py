@@ -9,7 +9,7 @@ from itertools import starmap
 from pathlib import Path
 from typing import Any
 
-from spanread.data.identity import disjoint, linked_marks, marks
+from spanread.data.identity import disjoint, hashes, linked_hashes
 from spanread.data.splitting import assign_folds
 from spanread.ensemble.folds import FoldedRun
 from spanread.errors import DataError
@@ -106,7 +106,7 @@ class _Session:
         self._train, self._held = self._guarded(splits)
         self._gold = tokenized(self._train, self._tokenize)
         self._questions = sorted({one.example.question for one in self._gold})
-        self._texts = disjoint(splits.unlabelled, marks(self._held))
+        self._texts = disjoint(splits.unlabelled, hashes(self._held))
         if copies := len(splits.unlabelled) - len(self._texts):
             log.info("Left out, as copies of dev documents: %d unlabelled examples.", copies)
         self._pool = self._to_label() if self._rounds else []
@@ -127,13 +127,13 @@ class _Session:
         if "recipe" in record and "held" not in record:  # 0.1.0 began it, with this very split.
             return train, held
         # A dev set that is wholly trained on was asked for as a training score.
-        honest = not splits.named_dev or disjoint(held, marks(train))
+        honest = not splits.named_dev or disjoint(held, hashes(train))
         sources = [self._origin] if honest else []
         if self._teacher:
             sources.append(leaks.Source(self._teacher.name, self._teacher.learned))
         if splits.named_dev:
             if not honest and (self._rounds or self._recipe.folds):
-                sources.append(leaks.Source("The model itself", Provenance(marks(train))))
+                sources.append(leaks.Source("The model itself", Provenance(hashes(train))))
             elif not honest:
                 log.warning(
                     "Every dev document is also trained on, so the dev score is a training score."
@@ -189,15 +189,15 @@ class _Session:
             student = stage.within(run.model(fold).name)
             if not student.finished:
                 log.info("Fold %d of %d.", fold, count)
-                self._train_fold(student, marks(part), teacher)
+                self._train_fold(student, hashes(part), teacher)
             student.tidy()
             stage.once(partial(folds.read_fold, run, fold, part, device))
         stage.record["recipe"] = student.record["recipe"]
         stage.finish(lambda: folds.conclude(run, stage.record, self._held, recipe, device))
 
     def _train_fold(self, stage: Stage, held: frozenset[str], teacher: Teacher | None) -> None:
-        home, copies = f"stages/{stage.run.path.name}", linked_marks(self._texts, held)
-        gold = [one for one in self._gold if held.isdisjoint(marks([one.example]))]
+        home, copies = f"stages/{stage.run.path.name}", linked_hashes(self._texts, held)
+        gold = [one for one in self._gold if held.isdisjoint(hashes([one.example]))]
         if self._recipe.mask_answers:
             base = self._adapted(f"{home}/adapted", gold, disjoint(self._texts, copies))
         else:
@@ -205,7 +205,7 @@ class _Session:
         self._teach(stage, home, base, gold, disjoint(self._pool, copies), teacher)
 
     def _fold_teacher(self, fold: int, part: list[Example]) -> Teacher | None:
-        if not self._origin.learned.disjoint_from(marks(part)):
+        if not self._origin.learned.disjoint_from(hashes(part)):
             advice = "Start from a base that never saw this data."
             raise self._origin.leak(part, f"fold {fold}", advice)
         return self._teacher and self._teacher.for_fold(fold, part)
@@ -219,7 +219,7 @@ class _Session:
             (d.text, d.running) for e in (*examples, *texts) for d in e.sources
         )
         marked = gold if self._recipe.mask_answers else []
-        learned = self._origin.learned | Provenance(marks(one.example for one in marked))
+        learned = self._origin.learned | Provenance(hashes(one.example for one in marked))
         tokens = starmap(self._tokenize, distinct)
         return adapt(self._stage.within(name), self._recipe, self._base, tokens, marked, learned)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from spanread.data.identity import marks
+from spanread.data.identity import hashes
 from spanread.ensemble.manifest import is_blend, leaves
 from spanread.ensemble.reader import average
 from spanread.models.folder import ModelFolder
@@ -49,7 +49,7 @@ class Teacher:
 
     def for_fold(self, fold: int, validation: list[Example]) -> Self:
         """Itself if it never saw the fold, or else its folded runs' models that did not."""
-        known = marks(validation)
+        known = hashes(validation)
         if self.learned.disjoint_from(known):
             return self
         clean = [folder for folder in self.folders if Provenance.of(folder).disjoint_from(known)]

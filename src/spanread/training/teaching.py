@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spanread.data.identity import text_mark
+from spanread.data.identity import text_hash
 from spanread.errors import DataError
 from spanread.files import replacing
 from spanread.heads.tag.characters import expit
@@ -46,7 +46,7 @@ def to_label(
     """
 
     def key(e: Example) -> tuple[str, ...]:
-        return text_mark(e.sources[0].text), e.question, *(e.choices or ())
+        return text_hash(e.sources[0].text), e.question, *(e.choices or ())
 
     taken, found = set(map(key, gold)), []
     multi = head == "tag" and all(example.multi for example in gold)
