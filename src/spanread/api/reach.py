@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from spanread.errors import DataError
+from spanread.reading.prompt import prompt
 from spanread.records import Answer, Example
-from spanread.text.inputs import Windowing, prompt
+from spanread.text.inputs import Windowing
 from spanread.text.tokens import Tokens
 
 

@@ -15,9 +15,9 @@ from spanread.llm.joined_text import TOKEN, JoinedText
 from spanread.llm.prompts import Kind, Query
 from spanread.llm.refusals import is_refusal
 from spanread.reading.options import ReadOptions
+from spanread.reading.prompt import prompt
 from spanread.records import Answer, Document, Example, Prediction, Span
 from spanread.text.cleaning import clean
-from spanread.text.inputs import prompt
 from spanread.text.lexical import WordIndex, match
 from spanread.text.locate import fold
 from spanread.text.quotations import place

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanread.errors import DataError
-from spanread.records import Example
 from spanread.text.tokens import Ints, Tokenizer, Tokens
 from spanread.text.windows import windows
 
@@ -22,12 +21,6 @@ DROPPED = -np.inf
 
 def as_slice(tokens: range) -> slice:
     return slice(tokens.start, tokens.stop)
-
-
-def prompt(example: Example) -> str:
-    """What stands beside the text in each window: the question, after a paper's title."""
-    titled = example.multi and example.title
-    return f"{example.title}\n{example.question}" if titled else example.question
 
 
 class States(NamedTuple):

@@ -145,21 +145,21 @@ class CleanedTokens(Tokens):
 class Template:
     """Where a tokenizer puts its control tokens around one or two texts."""
 
-    controls: tuple[Ints, ...]
+    special_ids: tuple[Ints, ...]
     types: tuple[Ints, ...]
     text_types: tuple[int, ...]
 
     @property
     def size(self) -> int:
-        return sum(map(len, self.controls))
+        return sum(map(len, self.special_ids))
 
     def fill(self, *texts: Ints) -> tuple[Ints, Ints, list[slice]]:
         """Token ids, type ids and the place of each text."""
-        ids, types, places = [self.controls[0]], [self.types[0]], []
+        ids, types, places = [self.special_ids[0]], [self.types[0]], []
         for number, text in enumerate(texts):
             at = sum(map(len, ids))
             places.append(slice(at, at + len(text)))
-            ids += [text, self.controls[number + 1]]
+            ids += [text, self.special_ids[number + 1]]
             types += [np.full(len(text), self.text_types[number], np.int32), self.types[number + 1]]
         return np.concatenate(ids), np.concatenate(types), places
 

@@ -18,7 +18,8 @@ from spanread.heads.choice import inputs as choice
 from spanread.heads.span import decoding as span
 from spanread.heads.tag import decoding as tag
 from spanread.models.settings import Settings
-from spanread.text.inputs import Inputs, Window, Windowing, as_slice, prompt
+from spanread.reading.prompt import prompt
+from spanread.text.inputs import Inputs, Window, Windowing, as_slice
 from spanread.text.tokens import Tokens
 from spanread.training.labels import Labelled, report_left_out
 

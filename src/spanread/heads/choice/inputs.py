@@ -23,7 +23,7 @@ def sequences(
 ) -> list[Inputs]:
     """The inputs for one question, window by window. Every option sees the same windows."""
     pair = windowing.tokenizer.pair
-    options = [np.append(windowing.tokenizer(c.strip()).ids, pair.controls[-1]) for c in choices]
+    options = [np.append(windowing.tokenizer(c.strip()).ids, pair.special_ids[-1]) for c in choices]
     found = []
     for window in windowing.windows(question, documents, spare=max(map(len, options))):
         assert window.question is not None

@@ -14,10 +14,11 @@ from spanread.reading.batching import ReadingTask
 from spanread.reading.evidence import SpanScores
 from spanread.reading.model import ModelReader, coverage, threshold, whole_words
 from spanread.reading.options import ReadOptions
+from spanread.reading.prompt import prompt
 from spanread.records import Answer, Example, Prediction
 from spanread.runtimes.runtime import Runtime
 from spanread.skimming.pruning import Skimmer
-from spanread.text.inputs import Window, Windowing, prompt
+from spanread.text.inputs import Window, Windowing
 from spanread.text.running import around_running
 from spanread.text.tokens import Tokens
 

@@ -16,9 +16,10 @@ from spanread.reading.cache import LRUCache
 from spanread.reading.evidence import TagScores
 from spanread.reading.model import ModelReader, threshold, whole_words
 from spanread.reading.options import ReadOptions
+from spanread.reading.prompt import prompt
 from spanread.records import Answer, Document, Example, Prediction, Span
 from spanread.runtimes.runtime import Runtime
-from spanread.text.inputs import Floats, Windowing, prompt
+from spanread.text.inputs import Floats, Windowing
 from spanread.text.running import around_running
 from spanread.text.tokens import Ints, Tokens
 
