@@ -1,0 +1,20 @@
+"""Every head, by name. To add one, write its folder and list it here."""
+
+from spanread.errors import ModelError
+from spanread.heads.choice.head import CHOICE
+from spanread.heads.head import Head
+from spanread.heads.span.head import SPAN
+from spanread.heads.tag.head import TAG
+from spanread.models.settings import Settings
+
+HEADS: dict[str, Head] = {head.name: head for head in (SPAN, TAG, CHOICE)}
+
+
+def head_of(settings: Settings) -> Head:
+    """The head that a model's stored settings name."""
+    if settings.head not in HEADS:
+        raise ModelError(
+            f"The model has a {settings.head!r} head, and this version of spanread knows only "
+            f"{', '.join(HEADS)}. Upgrade spanread, or restore the model's files."
+        )
+    return HEADS[settings.head]
