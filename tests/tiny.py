@@ -6,9 +6,9 @@ import numpy as np
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors
 
+from spanread.heads.registry import reader_for
 from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
-from spanread.reading.loading import reader_for
 from spanread.reading.options import ReadOptions
 
 KINDS = ["wordpiece", "bpe", "unigram"]

@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     from spanread.api.blend import blend
     from spanread.api.check import check
     from spanread.api.evaluate import evaluate
+    from spanread.api.reader import Reader
     from spanread.api.train import train
     from spanread.api.tune import tune
     from spanread.data.loading import load, stream
     from spanread.documents.loading import load_documents
     from spanread.integrations.pipeline import pipeline
-    from spanread.reading.reader import Reader
 
 __all__ = [
     "Answer",
@@ -39,7 +39,7 @@ __all__ = [
 
 # Imported on first use, so that a command pays only for what it runs.
 _HOMES = {
-    "Reader": "reading.reader",
+    "Reader": "api.reader",
     "blend": "api.blend",
     "check": "api.check",
     "evaluate": "api.evaluate",

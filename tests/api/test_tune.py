@@ -16,11 +16,11 @@ from spanread import DataError, Document, Example, Reader
 from spanread.cli.main import cli
 from spanread.data.identity import hashes
 from spanread.ensemble.reader import average
+from spanread.heads.registry import reader_for
 from spanread.heads.tag import decoding as tag
 from spanread.models.machine import processor
 from spanread.models.provenance import Provenance
 from spanread.models.settings import Settings
-from spanread.reading.loading import reader_for
 from spanread.reading.options import ReadOptions
 from spanread.runtimes.onnx.runtime import OnnxRuntime
 from spanread.skimming import tuning as speed

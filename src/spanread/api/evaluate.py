@@ -32,9 +32,9 @@ from spanread.records import Example, Prediction
 from spanread.report.target import refuse_replacing
 
 if TYPE_CHECKING:
-    from spanread.reading.reader import Reader
+    from spanread.reading.reader import BaseReader
 
-Scorable: TypeAlias = "PredictionSource | Reader"
+Scorable: TypeAlias = "PredictionSource | BaseReader"
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def evaluate(
     predictions: "Scorable | None" = None,
     metric: str | None = None,
     *,
-    model: "str | Path | Reader | None" = None,
+    model: "str | Path | BaseReader | None" = None,
     compare: "Scorable | None" = None,
     by: str = "auto",
     resamples: int = 1000,
@@ -113,7 +113,7 @@ def evaluate(
         # The second system goes first, so that a fault in its file does not cost a model's run.
         other = None if compare is None else run(compare, other_notes)
         if predictions is None and not _is_reader(model):
-            from spanread.reading.reader import Reader
+            from spanread.api.reader import Reader
 
             model, reading = Reader.load(cast(str | None, model), **reading), {}
         scored = run(model if predictions is None else predictions, notes)
@@ -160,9 +160,9 @@ def _predict(
     progress: Progress,
 ) -> tuple[list[Prediction], System, Sweep | None]:
     """`reader` is a Reader, or any object with a `predict` method like a Reader's."""
-    from spanread.reading.reader import Reader
+    from spanread.reading.reader import BaseReader
 
-    options = reader.options.replace(**reading) if isinstance(reader, Reader) else None
+    options = reader.options.replace(**reading) if isinstance(reader, BaseReader) else None
     if options and reader.head in ("span", "tag"):
         found, sweep = sweep_reader(reader, options, metric, examples, folds, progress)
     else:

@@ -22,7 +22,7 @@ from spanread.records import Answer, BadRecord, Document, Example, Prediction
 from spanread.text.shown import sentences_shown
 
 if TYPE_CHECKING:
-    from spanread.reading.reader import Reader
+    from spanread.reading.reader import BaseReader
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ class Tally:
 def predict_to_file(
     job: Job,
     output: Path,
-    open_reader: Callable[[], "Reader"],
+    open_reader: Callable[[], "BaseReader"],
     progress: Progress = lambda predictions, total, done: predictions,
     *,
     llm: bool = False,
@@ -106,7 +106,12 @@ def _size(job: Job, layout: Layout, output: Path) -> int:
 
 
 def _answer(
-    job: Job, layout: Layout, reader: "Reader", journal: Journal, tally: Tally, progress: Progress
+    job: Job,
+    layout: Layout,
+    reader: "BaseReader",
+    journal: Journal,
+    tally: Tally,
+    progress: Progress,
 ) -> None:
     """Bring the journal to one result for each task."""
     settings = f"{reader.fingerprint} {layout.table}"

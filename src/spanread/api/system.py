@@ -11,7 +11,7 @@ from spanread.metrics.evaluation import System
 
 if TYPE_CHECKING:
     from spanread.reading.options import ReadOptions
-    from spanread.reading.reader import Reader
+    from spanread.reading.reader import BaseReader
 
 _DIGITS = 12
 
@@ -30,7 +30,7 @@ def describe_predictions(source: object) -> System:
     return System("predictions", short_name(path), _digest([path]) if path.is_file() else None)
 
 
-def describe_reader(reader: "Reader", options: "ReadOptions", device: str | None) -> System:
+def describe_reader(reader: "BaseReader", options: "ReadOptions", device: str | None) -> System:
     """A reader that has just run. Options that are off or unset are left out."""
     from spanread.reading.model import ModelReader
 
@@ -56,7 +56,7 @@ def describe_reader(reader: "Reader", options: "ReadOptions", device: str | None
     return System("model", " + ".join(names), " + ".join(revisions), chosen)
 
 
-def _routed(reader: "Reader") -> list["Reader"]:
+def _routed(reader: "BaseReader") -> list["BaseReader"]:
     """The models that the default reader has opened, or else the reader itself."""
     from spanread.reading.default import DefaultReader
 
@@ -65,11 +65,11 @@ def _routed(reader: "Reader") -> list["Reader"]:
     return [reader.english, *filter(None, [reader._multilingual])]
 
 
-def _parts(readers: Iterable[Any]) -> list["Reader"]:
+def _parts(readers: Iterable[Any]) -> list["BaseReader"]:
     return [part for one in readers for part in _parts(getattr(one, "members", ())) or [one]]
 
 
-def _identity(reader: "Reader") -> tuple[str, str]:
+def _identity(reader: "BaseReader") -> tuple[str, str]:
     """A Hub model's id and commit, or a folder's name and a hash of the files that it reads by."""
     from spanread.models.folder import MANIFEST_FILE
     from spanread.models.hub import SMALL_FILES, weight_files

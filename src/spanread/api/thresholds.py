@@ -14,7 +14,7 @@ from spanread.records import Example, Prediction
 
 if TYPE_CHECKING:
     from spanread.reading.options import ReadOptions
-    from spanread.reading.reader import Reader
+    from spanread.reading.reader import BaseReader
     from spanread.text.inputs import Floats
 
 Progress = Callable[[Iterable[Prediction], int], Iterable[Prediction]]
@@ -26,7 +26,7 @@ _CHUNK_CHARACTERS = 100_000
 
 
 def sweep_reader(
-    reader: "Reader",
+    reader: "BaseReader",
     options: "ReadOptions",
     metric: Metric,
     examples: Sequence[Example],
@@ -73,7 +73,7 @@ def _sweep_filters(
 
 
 def _decode_again(
-    reader: "Reader",
+    reader: "BaseReader",
     options: "ReadOptions",
     metric: Metric,
     examples: Sequence[Example],
@@ -108,7 +108,7 @@ def _chunks(examples: Sequence[Example]) -> Iterator[Sequence[Example]]:
             start, size = stop, 0
 
 
-def _remembering(reader: "Reader", outputs: "dict[object, Floats]") -> "Reader":
+def _remembering(reader: "BaseReader", outputs: "dict[object, Floats]") -> "BaseReader":
     """A copy of the reader whose models keep their outputs in `outputs`."""
     from spanread.ensemble.reader import BlendReader
     from spanread.reading.default import DefaultReader
@@ -117,7 +117,7 @@ def _remembering(reader: "Reader", outputs: "dict[object, Floats]") -> "Reader":
 
     if isinstance(reader, DefaultReader):
 
-        def open_model(name: str) -> "Reader":
+        def open_model(name: str) -> "BaseReader":
             reader._multilingual = reader._multilingual or reader.open_model(name)
             return _remembering(reader._multilingual, outputs)
 

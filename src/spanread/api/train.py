@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from spanread.api.reader import Reader
 from spanread.api.saving import SavedModel
 from spanread.data.loading import Sources, load
 from spanread.errors import DataError, require
-from spanread.reading.reader import Reader
+from spanread.reading.reader import BaseReader
 from spanread.records import Example
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def train(
     *,
     dev: Sources | None = None,
     unlabelled: Sources | None = None,
-    teacher: Reader | str | os.PathLike[str] | None = None,
+    teacher: BaseReader | str | os.PathLike[str] | None = None,
     llm: str | None = None,
     recipe: str | Path | None = None,
     columns: Mapping[str, str] | None = None,

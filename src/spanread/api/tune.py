@@ -14,6 +14,7 @@ from spanread.data.identity import disjoint, group_advice, hashes
 from spanread.data.loading import Sources, load
 from spanread.data.splitting import split
 from spanread.errors import DataError, require
+from spanread.heads.registry import reader_for
 from spanread.metrics import open_metric
 from spanread.models.architectures import architecture_of
 from spanread.models.folder import PROBES_FILE, TUNING_FILE, ModelFolder
@@ -22,7 +23,6 @@ from spanread.models.machine import processor
 from spanread.models.provenance import Provenance
 from spanread.models.settings import Settings
 from spanread.reading.fit_scores import fit_scores
-from spanread.reading.loading import reader_for
 from spanread.reading.options import ReadOptions
 from spanread.records import Example
 from spanread.runtimes.onnx import runtime as onnx

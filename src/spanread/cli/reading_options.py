@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from spanread.reading.reader import Reader
+    from spanread.api.reader import Reader
 
 
 # None stands for "not given", which leaves the setting to the reader and its model.
@@ -57,7 +57,7 @@ class Reading:
     given: dict[str, Any]
 
     def open(self) -> "Reader":
-        from spanread.reading.reader import Reader
+        from spanread.api.reader import Reader
 
         return Reader.load(**self.given)
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from spanread.data.identity import disjoint, document_keys, group_advice
 from spanread.ensemble.folds import FoldedRun
+from spanread.ensemble.loading import open_reader
 from spanread.ensemble.manifest import leaves
 from spanread.errors import DataError, named
 from spanread.models.provenance import Provenance
 from spanread.reading.evidence import RawScores
 from spanread.reading.fit_scores import FEWEST_DOCUMENTS, FOLDS
-from spanread.reading.reader import Reader
 from spanread.records import BadRecord, Example
 
 log = logging.getLogger("spanread")
@@ -78,5 +78,5 @@ def on_dev(folders: dict[str, Path], examples: list[Example], device: str | None
     evidence = []
     for name, folder in folders.items():  # One run is in memory at a time.
         log.info("Reading %d dev examples with %s.", len(examples), name)
-        evidence.append(list(Reader.load(folder, device=device).evidence(examples)))
+        evidence.append(list(open_reader(folder, device=device).evidence(examples)))
     return examples, np.array(keys) % FOLDS, evidence

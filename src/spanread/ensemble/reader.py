@@ -20,16 +20,16 @@ from spanread.models.settings import Settings
 from spanread.reading.evidence import ChoiceScores, RawScores, SpanScores
 from spanread.reading.model import as_prediction, threshold
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import Reader, Record
+from spanread.reading.reader import BaseReader, Record
 from spanread.records import BadRecord, Example, Prediction
 
 
-class BlendReader(Reader):
+class BlendReader(BaseReader):
     """Every member reads every token, and one decision is made from their mixed evidence."""
 
     def __init__(
         self,
-        members: Sequence[Reader],
+        members: Sequence[BaseReader],
         manifest: Manifest,
         options: ReadOptions,
         stacker: Stacker | None = None,
@@ -100,7 +100,7 @@ def unfitted(members: Sequence[Settings]) -> Settings:
     )
 
 
-def average(members: Sequence[Reader]) -> BlendReader:
+def average(members: Sequence[BaseReader]) -> BlendReader:
     """Some readers with equal weights, and a threshold that no label chose."""
     weights = {str(number): 1.0 for number in range(1, len(members) + 1)}
     manifest = Manifest(weights, unfitted([member.settings for member in members]))

@@ -5,7 +5,11 @@ from spanread.heads.choice.head import CHOICE
 from spanread.heads.head import Head
 from spanread.heads.span.head import SPAN
 from spanread.heads.tag.head import TAG
+from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
+from spanread.reading.model import ModelReader
+from spanread.reading.options import ReadOptions
+from spanread.runtimes.runtime import Runtime
 
 HEADS: dict[str, Head] = {head.name: head for head in (SPAN, TAG, CHOICE)}
 
@@ -18,3 +22,8 @@ def head_of(settings: Settings) -> Head:
             f"{', '.join(HEADS)}. Upgrade spanread, or restore the model's files."
         )
     return HEADS[settings.head]
+
+
+def reader_for(folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> ModelReader:
+    """The reader of one model, whose runtime is already open."""
+    return head_of(folder.settings).reader(folder, runtime, options)

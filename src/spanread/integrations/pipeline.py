@@ -8,10 +8,10 @@ from typing import Any
 
 from huggingface_hub import get_token
 
+from spanread.ensemble.loading import open_reader
 from spanread.errors import DataError
-from spanread.reading.loading import open_reader
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import Reader
+from spanread.reading.reader import BaseReader
 from spanread.records import Example, Prediction
 from spanread.runtimes.runtime import numbered_device
 
@@ -80,7 +80,7 @@ def pipeline(
 
 
 class QuestionAnsweringPipeline:
-    def __init__(self, reader: Reader, parameters: dict[str, Any]) -> None:
+    def __init__(self, reader: BaseReader, parameters: dict[str, Any]) -> None:
         self.reader, self._parameters = reader, parameters
 
     def __call__(self, *inputs: Any, **arguments: Any) -> Result | list[Result] | Iterator[Result]:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from spanread.errors import DataError, require
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import Reader
+from spanread.reading.reader import BaseReader
 
 
-def open_llm(url: str, model: str | Path | None, options: ReadOptions) -> Reader:
+def open_llm(url: str, model: str | Path | None, options: ReadOptions) -> BaseReader:
     """A reader for the model of this name at `url`. Nothing is sent until it is asked."""
     if not model:
         raise DataError(

@@ -16,7 +16,7 @@ from spanread.llm.failures import EndpointError, ReplyError, RequestError
 from spanread.llm.query import LLMQuery, window_sizes
 from spanread.reading.model import check_question
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import Reader, Record
+from spanread.reading.reader import BaseReader, Record
 from spanread.reading.stopping import stop_if_abandoned
 from spanread.records import BadRecord, Example, Prediction
 
@@ -28,7 +28,7 @@ _GLANCE = 0.1
 _TRIAL = Example(question="Where is the key?", context="The key is in the box.")
 
 
-class LLMReader(Reader):
+class LLMReader(BaseReader):
     def __init__(self, endpoint: Endpoint, options: ReadOptions) -> None:
         self._endpoint, self.options = endpoint, options
         self._concurrency = options.concurrency or _CONCURRENCY

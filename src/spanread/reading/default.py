@@ -9,7 +9,7 @@ from spanread.errors import SpanreadError
 from spanread.reading.evidence import RawScores
 from spanread.reading.model import as_prediction
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import Reader, Record
+from spanread.reading.reader import BaseReader, Record
 from spanread.records import BadRecord, Example, Prediction
 from spanread.text.languages import is_english
 
@@ -18,13 +18,13 @@ T = TypeVar("T")
 MULTILINGUAL_MODEL = "deepset/xlm-roberta-base-squad2"
 
 
-class DefaultReader(Reader):
+class DefaultReader(BaseReader):
     """The multilingual model is opened when a text first needs it."""
 
-    def __init__(self, english: Reader, open_model: Callable[[str], Reader]) -> None:
+    def __init__(self, english: BaseReader, open_model: Callable[[str], BaseReader]) -> None:
         self.english, self.options = english, english.options
         self.settings, self.open_model = english.settings, open_model
-        self._multilingual: Reader | None = None
+        self._multilingual: BaseReader | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -47,7 +47,7 @@ class DefaultReader(Reader):
         return self._route(records, lambda one, run: one.gather(run, options))
 
     def _route(
-        self, records: Iterable[Record], work: Callable[[Reader, Iterable[Record]], Iterator[T]]
+        self, records: Iterable[Record], work: Callable[[BaseReader, Iterable[Record]], Iterator[T]]
     ) -> Iterator[T | BadRecord]:
         failure = None
         for foreign, run in groupby(records, lambda record: _foreign_part(record) is not None):

@@ -12,14 +12,14 @@ import numpy as np
 
 from spanread.data.identity import document_keys
 from spanread.errors import DataError
+from spanread.heads.registry import reader_for
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric
 from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings, logit
 from spanread.reading import calibration
-from spanread.reading.loading import reader_for
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import Reader
+from spanread.reading.reader import BaseReader
 from spanread.records import Answer, Example
 from spanread.runtimes.runtime import Runtime
 from spanread.text.inputs import Floats, Inputs
@@ -48,7 +48,9 @@ def headline(scores: dict[str, float], metric: Metric) -> float:
     return scores[metric.headline[-1]]
 
 
-def answers_of(reader: Reader, examples: Sequence[Example], **options: Any) -> list[list[Answer]]:
+def answers_of(
+    reader: BaseReader, examples: Sequence[Example], **options: Any
+) -> list[list[Answer]]:
     found = []
     for prediction in reader.predict(examples, **options):
         if prediction.error is not None:

@@ -18,7 +18,7 @@ from spanread.reading.batching import ReadingTask, run_tasks
 from spanread.reading.cache import LRUCache
 from spanread.reading.evidence import RawScores
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import Reader, Record
+from spanread.reading.reader import BaseReader, Record
 from spanread.records import BadRecord, Document, Example, Prediction, Span
 from spanread.runtimes.runtime import Runtime
 from spanread.text.inputs import Floats, Window, Windowing, as_slice
@@ -33,7 +33,7 @@ MOST_QUESTION_CHARACTERS = 100_000
 _MOST_TEXTS = 512
 
 
-class ModelReader(Reader):
+class ModelReader(BaseReader):
     """What the heads share. Each subclass says how one example is read."""
 
     def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:

@@ -17,9 +17,10 @@ from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
+from spanread.api.reader import Reader
 from spanread.errors import DataError, ModelError, SpanreadError, require
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import Reader, Record
+from spanread.reading.reader import BaseReader, Record
 from spanread.records import Document, Example, Prediction
 
 log = logging.getLogger("spanread")
@@ -88,7 +89,7 @@ def _gist(error: Exception) -> str:
     return lines[0] if lines else type(error).__name__
 
 
-class RayReader(Reader):
+class RayReader(BaseReader):
     """Takes the arguments of `Reader.load`, and reads on the cluster that this process has joined.
 
     `threads` is for each worker. The model is opened here too, so that a bad one fails at once.
@@ -229,7 +230,7 @@ class _Worker:
         log.addHandler(QueueHandler(self._said))
 
     @cached_property
-    def _reader(self) -> Reader:
+    def _reader(self) -> BaseReader:
         return Reader.load(**self._given)
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from spanread.errors import DataError, ModelError
 from spanread.models.settings import Settings
-from spanread.reading.options import ReadOptions, refuse_misfits
+from spanread.reading.options import ReadOptions
 from spanread.records import Answers, BadRecord, Document, Example, Prediction
 
 if TYPE_CHECKING:
@@ -19,37 +19,12 @@ if TYPE_CHECKING:
 Record = Example | BadRecord
 
 
-class Reader(ABC):
+class BaseReader(ABC):
     """Answers questions about texts. Get one from `Reader.load`."""
 
     options: ReadOptions
     # How evidence becomes answers.
     settings = Settings()
-
-    @staticmethod
-    def load(
-        model: str | Path | None = None,
-        *,
-        device: str | None = None,
-        runtime: str | None = None,
-        threads: int | None = None,
-        llm: str | None = None,
-        **options: Any,
-    ) -> "Reader":
-        """Open a model folder or a Hub id; with neither, the default for each text's language.
-
-        `options` are the fields of `ReadOptions`. They hold for every call that does not override
-        them. With `llm`, the address of an OpenAI-compatible endpoint, `model` is a name there.
-        """
-        where = {"device": device, "runtime": runtime, "threads": threads}
-        refuse_misfits(llm is not None, options | where)
-        if llm is not None:
-            from spanread.llm import open_llm
-
-            return open_llm(llm, model, ReadOptions().replace(**options))
-        from spanread.reading.loading import open_reader
-
-        return open_reader(model, ReadOptions().replace(**options), runtime, device, threads)
 
     def ask(
         self,

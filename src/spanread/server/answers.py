@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from spanread.data.jsonl import example_from_dict
 from spanread.errors import DataError, ModelError, SpanreadError
-from spanread.reading.reader import Reader, Record
+from spanread.reading.reader import BaseReader, Record
 from spanread.records import BadRecord, Prediction
 from spanread.server import schemas
 from spanread.server.limits import Limits
@@ -54,7 +54,7 @@ def _asked(row: Any, number: int, options: dict[str, Any]) -> Asked:
         return Asked(BadRecord(str(name), f"Example {number}: {error}"), options)
 
 
-def answer(reader: Reader, private: Iterable[str], tasks: list[Task]) -> list[Response]:
+def answer(reader: BaseReader, private: Iterable[str], tasks: list[Task]) -> list[Response]:
     """Each task's reply. No error gives a path or address that starts as `private`."""
     predictions = (
         replace(one, error=_without(private, one.error)) if one.error else one
@@ -63,7 +63,7 @@ def answer(reader: Reader, private: Iterable[str], tasks: list[Task]) -> list[Re
     return [task.reply(islice(predictions, len(task.asked))) for task in tasks]
 
 
-def _predict(reader: Reader, asked: list[Asked]) -> Iterator[Prediction]:
+def _predict(reader: BaseReader, asked: list[Asked]) -> Iterator[Prediction]:
     for options, run in groupby(asked, lambda one: one.options):
         records, done = [one.record for one in run], 0
         try:
@@ -83,7 +83,7 @@ def _without(private: Iterable[str], message: str) -> str:
     return message
 
 
-def status(predictions: list[Prediction], reader: Reader) -> int:
+def status(predictions: list[Prediction], reader: BaseReader) -> int:
     """200 unless every example failed. Then the request, a local model or an LLM is at fault."""
     if not predictions or any(one.error is None for one in predictions):
         return 200

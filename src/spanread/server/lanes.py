@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from spanread.models.machine import cores, release_memory
-from spanread.reading.reader import Reader
+from spanread.reading.reader import BaseReader
 from spanread.reading.stopping import abandoned
 from spanread.records import Example
 from spanread.server.answers import Task
@@ -111,7 +111,7 @@ class ReadingLanes:
     """A lane for each size of request."""
 
     def __init__(
-        self, work: Callable[[list[Task]], list[Response]], reader: Reader, queue: int
+        self, work: Callable[[list[Task]], list[Response]], reader: BaseReader, queue: int
     ) -> None:
         width = max(2, cores())
         # An LLM's requests spend their time waiting, and should not wait for each other.

@@ -18,7 +18,7 @@ from spanread.data.outputs import answer_table
 from spanread.data.outputs.results import Result
 from spanread.data.outputs.spreadsheets import escape_cell, write_rows
 from spanread.documents.loading import read_stream
-from spanread.reading.reader import Reader
+from spanread.reading.reader import BaseReader
 from spanread.records import Answer, Document, Example, Prediction, Span
 from spanread.server import schemas
 from spanread.server.answers import Asked, Task
@@ -94,7 +94,7 @@ def parse(body: bytearray, limits: Limits) -> Form:
 
 
 async def updates(
-    form: Form, reader: Reader, run: Callable[[Task], Coroutine[Any, Any, Response]]
+    form: Form, reader: BaseReader, run: Callable[[Task], Coroutine[Any, Any, Response]]
 ) -> AsyncIterator[dict[str, Any]]:
     """Has the questions read by `run`, and gives an update whenever there are new predictions."""
     predictions: list[Prediction] = []

@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from spanread.documents.loading import SUFFIXES
 from spanread.errors import DataError
-from spanread.reading.reader import Reader
+from spanread.reading.reader import BaseReader
 from spanread.records import Prediction
 from spanread.server import answers, page, schemas
 from spanread.server.bodies import Bodies
@@ -56,7 +56,7 @@ class _SelfParsingRoute(APIRoute):
 
 
 def create_app(
-    reader: Reader,
+    reader: BaseReader,
     limits: Limits = Limits(),  # noqa: B008  (It is frozen.)
     *,
     key: str | None = None,

@@ -12,7 +12,7 @@ from fastapi import FastAPI
 from spanread.errors import DataError, ModelError
 from spanread.models.machine import cores
 from spanread.reading.default import MULTILINGUAL_MODEL, DefaultReader
-from spanread.reading.reader import Reader
+from spanread.reading.reader import BaseReader
 from spanread.records import Example
 from spanread.server.guard import is_loopback
 from spanread.server.limits import KEY_VARIABLE
@@ -42,14 +42,14 @@ def claim(host: str, port: int, key: str | None) -> socket.socket:
     return claimed
 
 
-def with_models_open(reader: Reader, download: bool) -> Reader:
+def with_models_open(reader: BaseReader, download: bool) -> BaseReader:
     """`reader` with nothing left for a request to download or open."""
     if not isinstance(reader, DefaultReader):
         return reader
     cached = huggingface_hub.try_to_load_from_cache(MULTILINGUAL_MODEL, "model.safetensors")
     other = reader.open_model(MULTILINGUAL_MODEL) if download or isinstance(cached, str) else None
 
-    def opened(name: str) -> Reader:
+    def opened(name: str) -> BaseReader:
         if other is None:
             raise ModelError(
                 "a server downloads nothing during a request. Start it with --multilingual, "
@@ -60,7 +60,7 @@ def with_models_open(reader: Reader, download: bool) -> Reader:
     return DefaultReader(reader.english, opened)
 
 
-def warm_up(reader: Reader) -> None:
+def warm_up(reader: BaseReader) -> None:
     """Have a local model build what it keeps for one window, and for many at once."""
     question = (reader.settings.questions or ["Which?"])[0]
     choices = ["a", "b"] if reader.head == "choice" else None

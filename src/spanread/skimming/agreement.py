@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from spanread.heads.registry import reader_for
 from spanread.heads.span import decoding as span
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array
 from spanread.reading.evidence import ChoiceScores, TagScores
 from spanread.reading.fit_scores import Remembering, headline
-from spanread.reading.loading import reader_for
 from spanread.reading.model import ModelReader
 from spanread.records import Answer, Example
 

@@ -7,11 +7,11 @@ from time import perf_counter
 
 import numpy as np
 
+from spanread.heads.registry import reader_for
 from spanread.heads.span.reader import SpanReader
 from spanread.metrics import open_metric
 from spanread.models.machine import cores
 from spanread.reading.fit_scores import answers_of, headline
-from spanread.reading.loading import reader_for
 from spanread.reading.model import ModelReader
 from spanread.reading.options import ReadOptions
 from spanread.records import Answer, Example

@@ -9,12 +9,12 @@ import numpy as np
 from accelerate import Accelerator
 from accelerate.utils import gather_object
 
+from spanread.heads.registry import reader_for
 from spanread.metrics import open_metric
 from spanread.metrics.base import Metric
 from spanread.metrics.pairing import Notes, scorable
 from spanread.models.folder import ModelFolder
 from spanread.reading.fit_scores import answers_of
-from spanread.reading.loading import reader_for
 from spanread.reading.options import ReadOptions
 from spanread.records import Answer, Example
 from spanread.runtimes.torch import TorchRuntime

@@ -3,9 +3,9 @@
 from typing import Any
 
 from spanread.ensemble.folds import FoldedRun
+from spanread.ensemble.loading import open_reader
 from spanread.files import replacing
 from spanread.reading.fit_scores import answers_of
-from spanread.reading.reader import Reader
 from spanread.records import Example
 from spanread.training.card import folded_card
 from spanread.training.dev import under_metric
@@ -14,7 +14,7 @@ from spanread.training.recipe import Recipe
 
 def read_fold(run: FoldedRun, fold: int, examples: list[Example], device: str) -> None:
     if not run.has_evidence(fold):
-        reader = Reader.load(run.model(fold), device=device)
+        reader = open_reader(run.model(fold), device=device)
         run.write_evidence(fold, reader.evidence(examples))
 
 
@@ -35,7 +35,7 @@ def conclude(
     }
     if dev:
         dev, metric = under_metric(dev, fit.metric)
-        found = answers_of(Reader.load(run.path, device=device), dev)
+        found = answers_of(open_reader(run.path, device=device), dev)
         result["dev_scores"] = metric.scores(metric.counts(dev, found))
     with replacing(run.path / "README.md") as scratch:
         card = folded_card(run.path.resolve().name, record | {"result": result})

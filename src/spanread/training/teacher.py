@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Self
 
 from spanread.data.identity import hashes
+from spanread.ensemble.loading import open_reader
 from spanread.ensemble.manifest import is_blend, leaves
 from spanread.ensemble.reader import average
 from spanread.models.folder import ModelFolder
 from spanread.models.provenance import Provenance
-from spanread.reading.reader import Reader
+from spanread.reading.reader import BaseReader
 from spanread.records import Example
 from spanread.training.leaks import Source
 
@@ -25,17 +26,17 @@ class Teacher:
     name: str
     identity: str
     folders: list[Path]
-    open: Callable[[str], Reader]  # Given a device.
+    open: Callable[[str], BaseReader]  # Given a device.
 
     @classmethod
-    def of(cls, model: Reader | str | os.PathLike[str]) -> Self:
-        if isinstance(model, Reader):
+    def of(cls, model: BaseReader | str | os.PathLike[str]) -> Self:
+        if isinstance(model, BaseReader):
             return cls("The teacher", model.fingerprint, model.folders, lambda _: model)
         name, path = os.fspath(model), Path(model).expanduser()
         folders = leaves(path) if is_blend(path) else [ModelFolder.open(name).path]
         identity = str(path.resolve()) if path.is_dir() else name
         return cls(
-            f"The teacher {name}", identity, folders, lambda on: Reader.load(name, device=on)
+            f"The teacher {name}", identity, folders, lambda on: open_reader(name, device=on)
         )
 
     @cached_property
@@ -60,8 +61,8 @@ class Teacher:
             )
             raise Source(self.name, self.learned).leak(validation, f"fold {fold}", advice)
 
-        def opener(device: str) -> Reader:
-            readers = [Reader.load(folder, device=device) for folder in clean]
+        def opener(device: str) -> BaseReader:
+            readers = [open_reader(folder, device=device) for folder in clean]
             return average(readers) if len(readers) > 1 else readers[0]
 
         return replace(self, folders=clean, open=opener)

@@ -22,7 +22,7 @@ from spanread.reading.evidence import (
     from_prediction,
     to_dict,
 )
-from spanread.reading.reader import Reader
+from spanread.reading.reader import BaseReader
 from spanread.records import Answer, BadRecord, Example, Span
 from spanread.text.tokens import Tokens
 from spanread.training.dev import own_share
@@ -126,7 +126,9 @@ class Labelling:
         accelerator.wait_for_everyone()
         self.stage.once(lambda: _join(parts, path))
 
-    def _evidence(self, reader: Reader, examples: list[Example]) -> Iterator[RawScores | BadRecord]:
+    def _evidence(
+        self, reader: BaseReader, examples: list[Example]
+    ) -> Iterator[RawScores | BadRecord]:
         head = self.recipe.head
         if self.recipe.pseudo_labels == "soft" and reader.head == head:
             return reader.evidence(examples)

@@ -13,7 +13,7 @@ from spanread.cli.terminal import tell
 from spanread.errors import DataError
 
 if TYPE_CHECKING:
-    from spanread.reading.reader import Reader
+    from spanread.reading.reader import BaseReader
 
 
 @click.command("predict")
@@ -72,7 +72,7 @@ def command(
         )
     job = documents_job(data, questions, output) if questions else examples_job(data, columns)
 
-    def open_reader() -> "Reader":
+    def open_reader() -> "BaseReader":
         if ray is None:
             return reading.open()
         from spanread.reading.ray import RayReader, cluster

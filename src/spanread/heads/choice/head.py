@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from spanread.heads.head import Head
 from spanread.heads.choice.inputs import OUTPUTS
+from spanread.heads.choice.reader import ChoiceReader
+from spanread.heads.head import Head
 
 
 def _training() -> Any:
@@ -12,4 +13,10 @@ def _training() -> Any:
     return ChoiceTraining()
 
 
-CHOICE = Head(name="choice", outputs=lambda settings: OUTPUTS, training=_training, takes_options=True)
+CHOICE = Head(
+    name="choice",
+    outputs=lambda settings: OUTPUTS,
+    reader=ChoiceReader,
+    training=_training,
+    takes_options=True,
+)

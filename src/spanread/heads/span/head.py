@@ -4,6 +4,7 @@ from typing import Any
 
 from spanread.heads.head import Head
 from spanread.heads.span.decoding import outputs
+from spanread.heads.span.reader import SpanReader
 
 
 def _training() -> Any:
@@ -12,4 +13,4 @@ def _training() -> Any:
     return SpanTraining()
 
 
-SPAN = Head(name="span", outputs=outputs, training=_training)
+SPAN = Head(name="span", outputs=outputs, reader=SpanReader, training=_training)

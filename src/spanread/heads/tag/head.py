@@ -4,6 +4,7 @@ from typing import Any
 
 from spanread.heads.head import Head
 from spanread.heads.tag.decoding import outputs
+from spanread.heads.tag.reader import TagReader
 
 
 def _training() -> Any:
@@ -12,4 +13,6 @@ def _training() -> Any:
     return TagTraining()
 
 
-TAG = Head(name="tag", outputs=outputs, training=_training, gives_all_answers=True)
+TAG = Head(
+    name="tag", outputs=outputs, reader=TagReader, training=_training, gives_all_answers=True
+)

@@ -5,37 +5,26 @@ from pathlib import Path
 from spanread.ensemble.manifest import Manifest, is_blend
 from spanread.ensemble.reader import BlendReader
 from spanread.ensemble.stacker import Stacker
-from spanread.heads.choice.reader import ChoiceReader
-from spanread.heads.span.reader import SpanReader
-from spanread.heads.tag.reader import TagReader
+from spanread.heads.registry import reader_for
 from spanread.models.folder import ModelFolder
 from spanread.models.hub import ENGLISH_MODEL
 from spanread.reading.default import DefaultReader
-from spanread.reading.model import ModelReader
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import Reader
-from spanread.runtimes.runtime import Runtime, open_runtime
+from spanread.reading.reader import BaseReader
+from spanread.runtimes.runtime import open_runtime
 
-_READERS: dict[str, type[ModelReader]] = {
-    "span": SpanReader,
-    "tag": TagReader,
-    "choice": ChoiceReader,
-}
-
-
-def reader_for(folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> ModelReader:
-    return _READERS[folder.settings.head](folder, runtime, options)
+_DEFAULTS = ReadOptions()
 
 
 def open_reader(
     model: str | Path | None,
-    options: ReadOptions,
+    options: ReadOptions = _DEFAULTS,
     runtime: str | None = None,
     device: str | None = None,
     threads: int | None = None,
     english: str = ENGLISH_MODEL,
-) -> Reader:
-    def open_model(name: str | Path, exact: bool = options.exact) -> Reader:
+) -> BaseReader:
+    def open_model(name: str | Path, exact: bool = options.exact) -> BaseReader:
         if is_blend(path := Path(name).expanduser()):
             manifest = Manifest.read(path)
             stacker = Stacker.read(path, manifest.stacker) if manifest.stacker else None
