@@ -63,7 +63,7 @@ def test_retry_after_pauses_every_thread():
 
     def reply(request):
         times.append(time.monotonic())
-        wait_until(lambda: reader._endpoint._paused_until)
+        wait_until(lambda: reader.endpoint._paused_until)
         return TIN
 
     with fake_llm(limit, reply) as fake:

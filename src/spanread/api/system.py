@@ -37,7 +37,7 @@ def describe_reader(reader: "BaseReader", options: "ReadOptions", device: str | 
     chosen = {k: v for k, v in asdict(options).items() if v is not None and v is not False}
     chosen.pop("concurrency", None)
     if not reader.folders:
-        name = getattr(getattr(reader, "_endpoint", None), "model", type(reader).__name__)
+        name = getattr(getattr(reader, "endpoint", None), "model", type(reader).__name__)
         return System("model", name, reader.fingerprint[:_DIGITS], chosen)
     abstains = reader.settings.abstains and not options.always_answer
     if reader.head == "tag" or (reader.head == "span" and abstains):

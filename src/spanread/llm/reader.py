@@ -30,7 +30,7 @@ _TRIAL = Example(question="Where is the key?", context="The key is in the box.")
 
 class LLMReader(BaseReader):
     def __init__(self, endpoint: Endpoint, options: ReadOptions) -> None:
-        self._endpoint, self.options = endpoint, options
+        self.endpoint, self.options = endpoint, options
         self._concurrency = options.concurrency or _CONCURRENCY
         if self._concurrency > _MOST_CONCURRENCY:
             raise DataError(
@@ -41,7 +41,7 @@ class LLMReader(BaseReader):
 
     @property
     def fingerprint(self) -> str:
-        parts = self._endpoint.url, self._endpoint.model, self.options, self.options.free_form
+        parts = self.endpoint.url, self.endpoint.model, self.options, self.options.free_form
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def read(self, records: Iterable[Record], options: ReadOptions) -> Iterator[Prediction]:
@@ -61,7 +61,7 @@ class LLMReader(BaseReader):
                 raise DataError(
                     f"The number of choices is {len(record.choices)}. Give 2 to {MOST_CHOICES:,}."
                 )
-            return LLMQuery(record, options, self._endpoint, calls).prediction()
+            return LLMQuery(record, options, self.endpoint, calls).prediction()
 
         running: deque[tuple[str, Future[Prediction]]] = deque()
         failures = 0
@@ -94,7 +94,7 @@ class LLMReader(BaseReader):
         """Tell a broken endpoint from texts that it will never take, which a run must get past."""
         try:
             with suppress(ReplyError):
-                LLMQuery(_TRIAL, ReadOptions(), self._endpoint, calls).prediction()
+                LLMQuery(_TRIAL, ReadOptions(), self.endpoint, calls).prediction()
         except RequestError as error:
             raise calls.fatal or EndpointError(
                 f"{_MOST_FAILURES_IN_A_ROW} questions in a row failed, so the run stops. {error}"
