@@ -16,9 +16,8 @@ from pathlib import Path
 
 import spanread
 from spanread import Example
-from spanread.models.folder import SHIPPED_PROBES
+from spanread.models.probes import SHIPPED_PROBES, Probes
 from spanread.skimming import fitting as probes
-from spanread.skimming.probes import Probes
 from spanread.skimming.tuning import Judge
 
 # At these prices the models change about as many of their answers on stories.

@@ -14,9 +14,9 @@ from spanread import Answer, DataError, ModelError, Reader
 from spanread.cli.main import cli
 from spanread.data.identity import document_keys, hashes
 from spanread.ensemble.folds import FoldedRun
-from spanread.ensemble.manifest import leaves
 from spanread.heads.tag import decoding as tag
 from spanread.models.folder import ModelFolder
+from spanread.models.manifest import leaves
 from spanread.models.provenance import Provenance
 from spanread.models.settings import Settings
 from spanread.reading.evidence import certain

@@ -11,12 +11,12 @@ import pytest
 import tiny
 
 from spanread import Answer, Document, Example, Prediction, Reader
-from spanread.ensemble.manifest import Manifest
 from spanread.ensemble.mixing import side_by_side
 from spanread.ensemble.reader import BlendReader, average
 from spanread.heads.span import decoding as span
 from spanread.heads.tag import decoding as tag
 from spanread.heads.tag.characters import CharacterScores
+from spanread.models.manifest import Manifest
 from spanread.models.settings import Settings
 from spanread.reading.evidence import TagScores, certain, from_dict, to_dict
 from spanread.reading.options import ReadOptions

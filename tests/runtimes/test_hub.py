@@ -8,7 +8,8 @@ import pytest
 from fake_hub import REPO, FakeHub
 
 from spanread import ModelError
-from spanread.models.hub import locate, weight_files
+from spanread.models.hub import locate
+from spanread.models.stored import weight_files
 
 MODEL = Path(__file__).parents[1] / "stored/models/tuned"
 LOCATE = """

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
+from spanread.models.probes import Probe
 from spanread.skimming import fitting as probes
-from spanread.skimming.probes import OUTPUTS, WIDTH, Probe
+from spanread.skimming.probes import OUTPUTS, WIDTH
 
 
 def lesson(rng, tokens):

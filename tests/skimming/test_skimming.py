@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from spanread import Reader
-from spanread.models.folder import SHIPPED_PROBES, ModelFolder
-from spanread.skimming.probes import Probes
+from spanread.models.folder import ModelFolder
+from spanread.models.probes import SHIPPED_PROBES, Probes
 
 TEXT = (Path(__file__).parents[2] / "examples/voyager.md").read_text("utf-8")
 QUESTIONS = (Path(__file__).parents[2] / "examples/questions.txt").read_text("utf-8").splitlines()

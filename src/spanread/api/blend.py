@@ -14,18 +14,25 @@ from spanread.data.identity import hashes
 from spanread.data.loading import Sources, load
 from spanread.ensemble.fitting import CrossFit, fit_decision, fit_stacker, fit_weights
 from spanread.ensemble.held_out import HeldOut, on_dev, out_of_fold
-from spanread.ensemble.manifest import Manifest, is_blend, leaves
 from spanread.ensemble.mixing import side_by_side
 from spanread.ensemble.reader import unfitted
-from spanread.ensemble.stacker import STACKER_FILE, Stacker
+from spanread.ensemble.stacker import Stacker
 from spanread.errors import DataError, require
 from spanread.metrics import METRICS
 from spanread.metrics.base import Array
 from spanread.metrics.resampling import Interval, intervals
-from spanread.models.folder import MANIFEST_FILE, ModelFolder
-from spanread.models.hub import SMALL_FILES, locate, weight_files
+from spanread.models.folder import ModelFolder
+from spanread.models.hub import locate
+from spanread.models.manifest import Manifest, is_blend, leaves
 from spanread.models.provenance import Provenance
 from spanread.models.settings import Settings
+from spanread.models.stored import (
+    MANIFEST_FILE,
+    SCORES_FILE,
+    SMALL_FILES,
+    STACKER_FILE,
+    weight_files,
+)
 from spanread.reading.evidence import RawScores
 from spanread.records import BadRecord, Example
 
@@ -98,7 +105,7 @@ def blend(
             _record_dev(target, held[0], stacker)
         return blended
 
-    return write_new(output, "scores.json", fill)
+    return write_new(output, SCORES_FILE, fill)
 
 
 def _settings(folders: dict[str, Path]) -> Settings:

@@ -1,6 +1,5 @@
 """Writing a new model folder whole or not at all, and what such a job gives back."""
 
-import json
 import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -9,12 +8,12 @@ from typing import TypeVar
 
 from spanread.errors import DataError
 from spanread.files import claimed_folder, is_vacant, staging
-from spanread.models.stored import FORMAT_VERSION
+from spanread.models.stored import write_json
 
 
 @dataclass(frozen=True)
 class SavedModel:
-    """Can be given wherever its `path` can."""
+    """A model folder that was just written. It can be given wherever its `path` can."""
 
     path: Path
 
@@ -35,7 +34,5 @@ def write_new(output: str | os.PathLike[str], record: str, fill: Callable[[Path]
             raise DataError(f"{path} exists already. Give -o a new folder.")
         with staging(path) as scratch:
             result = fill(scratch)
-            fields = {"format": FORMAT_VERSION} | asdict(result)
-            del fields["path"]
-            (scratch / record).write_text(json.dumps(fields, indent=2), "utf-8")
+            write_json(scratch / record, {k: v for k, v in asdict(result).items() if k != "path"})
     return replace(result, path=path)

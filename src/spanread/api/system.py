@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spanread.metrics.evaluation import System
+from spanread.models.stored import CARD_FILE
 
 if TYPE_CHECKING:
     from spanread.reading.options import ReadOptions
@@ -71,8 +72,7 @@ def _parts(readers: Iterable[Any]) -> list["BaseReader"]:
 
 def _identity(reader: "BaseReader") -> tuple[str, str]:
     """A Hub model's id and commit, or a folder's name and a hash of the files that it reads by."""
-    from spanread.models.folder import MANIFEST_FILE
-    from spanread.models.hub import SMALL_FILES, weight_files
+    from spanread.models.stored import MANIFEST_FILE, SMALL_FILES, weight_files
     from spanread.reading.model import ModelReader
 
     leaves = [folder.resolve() for folder in reader.folders]
@@ -83,7 +83,7 @@ def _identity(reader: "BaseReader") -> tuple[str, str]:
         return "/".join(root.parents[1].name.split("--")[1:]), root.name
     files = {p / MANIFEST_FILE for leaf in leaves for p in leaf.parents if p.is_relative_to(root)}
     for leaf in leaves:
-        files.update(weight_files(leaf), (leaf / n for n in SMALL_FILES if n != "README.md"))
+        files.update(weight_files(leaf), (leaf / n for n in SMALL_FILES if n != CARD_FILE))
     return root.name, _digest(sorted(path for path in files if path.is_file()))
 
 

@@ -17,11 +17,12 @@ from spanread.errors import DataError, require
 from spanread.heads.registry import reader_for
 from spanread.metrics import open_metric
 from spanread.models.architectures import architecture_of
-from spanread.models.folder import PROBES_FILE, TUNING_FILE, ModelFolder
-from spanread.models.hub import ENGLISH_MODEL, SMALL_FILES, weight_files
+from spanread.models.folder import ModelFolder
+from spanread.models.hub import ENGLISH_MODEL
 from spanread.models.machine import processor
 from spanread.models.provenance import Provenance
 from spanread.models.settings import Settings
+from spanread.models.stored import PROBES_FILE, SMALL_FILES, TUNING_FILE, WEIGHTS_FILE, weight_files
 from spanread.reading.fit_scores import fit_scores
 from spanread.reading.options import ReadOptions
 from spanread.records import Example
@@ -107,10 +108,7 @@ def _without_learned_labels(
 def _copy(original: ModelFolder, target: Path) -> ModelFolder:
     """Weights of the BERT family in any other form become the one file that `onnx` reads."""
     original.copy(SMALL_FILES, target)
-    if (
-        architecture_of(original.model_type).graph
-        and not (original.path / "model.safetensors").exists()
-    ):
+    if architecture_of(original.model_type).graph and not (original.path / WEIGHTS_FILE).exists():
         require("torch", f"Converting the weights of {original.name}", "torch", "transformers")
         from spanread.runtimes.torch import load_model, save_model
 

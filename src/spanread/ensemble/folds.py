@@ -5,26 +5,36 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
 from spanread.data.jsonl import example_from_dict, example_to_dict
 from spanread.ensemble.fitting import CrossFit, fit_decision
-from spanread.ensemble.manifest import FOLDS_FILE, Manifest
 from spanread.ensemble.reader import unfitted
 from spanread.files import replacing
 from spanread.models.folder import ModelFolder
-from spanread.models.stored import FORMAT_VERSION, refuse_newer, stored
+from spanread.models.manifest import Manifest
+from spanread.models.stored import (
+    EXAMPLES_FILE,
+    FOLDS_FILE,
+    PREDICTIONS_FILE,
+    opening,
+    read_json,
+    write_json,
+)
 from spanread.reading.evidence import RawScores, from_dict, to_dict
 from spanread.records import BadRecord, Example
 
-EXAMPLES_FILE, PREDICTIONS_FILE = "examples.jsonl", "oof.jsonl"
+
+class _StoredFolds(TypedDict):
+    ids: list[str]
+    folds: list[int]
 
 
 @dataclass(frozen=True)
 class FoldedRun:
-    """Folds count from 1. Model n learned from every fold but n, and its evidence is of fold n."""
+    """Folds count from 1. Model n learned from every fold but n, and is scored on fold n."""
 
     path: Path
 
@@ -36,16 +46,12 @@ class FoldedRun:
         """Store the labelled examples and the fold of each."""
         _write_lines(self.path / EXAMPLES_FILE, map(example_to_dict, examples))
         ids, folds = [example.id for example in examples], list(map(int, assignment))
-        _write_lines(
-            self.path / FOLDS_FILE, [{"format": FORMAT_VERSION, "ids": ids, "folds": folds}]
-        )
+        write_json(self.path / FOLDS_FILE, _StoredFolds(ids=ids, folds=folds))
 
     @cached_property
     def assignment(self) -> list[int]:
-        with stored(self.path / FOLDS_FILE):
-            fields = json.loads((self.path / FOLDS_FILE).read_bytes())
-            refuse_newer(self.path, fields["format"])
-            folds = list(map(int, fields["folds"]))
+        with opening(self.path / FOLDS_FILE):
+            folds = read_json(self.path / FOLDS_FILE, _StoredFolds)["folds"]
             if sorted(set(folds)) != list(range(1, max(folds) + 1)):
                 raise ValueError("its folds do not count from 1")
             return folds
@@ -56,7 +62,7 @@ class FoldedRun:
 
     @cached_property
     def examples(self) -> list[Example]:
-        with stored(self.path / EXAMPLES_FILE):
+        with opening(self.path / EXAMPLES_FILE):
             rows = zip(_lines(self.path / EXAMPLES_FILE), self.assignment, strict=True)
             try:
                 return [example_from_dict(row) for row, _ in rows]
@@ -79,11 +85,11 @@ class FoldedRun:
         _write_lines(self._evidence_file(fold), map(to_dict, found))
 
     def evidence(self) -> list[RawScores | BadRecord]:
-        """The out-of-fold evidence for each example."""
+        """The out-of-fold raw scores for each example."""
         found: dict[int, RawScores | BadRecord] = {}
         for fold in range(1, self.count + 1):
             places = [at for at, n in enumerate(self.assignment) if n == fold]
-            with stored(path := self._evidence_file(fold)):
+            with opening(path := self._evidence_file(fold)):
                 found.update(zip(places, map(from_dict, _lines(path)), strict=True))
         return [found[at] for at in range(len(found))]
 

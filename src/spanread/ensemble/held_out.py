@@ -9,8 +9,8 @@ import numpy as np
 from spanread.data.identity import disjoint, document_keys, group_advice
 from spanread.ensemble.folds import FoldedRun
 from spanread.ensemble.loading import open_reader
-from spanread.ensemble.manifest import leaves
 from spanread.errors import DataError, named
+from spanread.models.manifest import leaves
 from spanread.models.provenance import Provenance
 from spanread.reading.evidence import RawScores
 from spanread.reading.fit_scores import FEWEST_DOCUMENTS, FOLDS

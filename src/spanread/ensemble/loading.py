@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from spanread.ensemble.manifest import Manifest, is_blend
 from spanread.ensemble.reader import BlendReader
 from spanread.ensemble.stacker import Stacker
 from spanread.heads.registry import reader_for
 from spanread.models.folder import ModelFolder
 from spanread.models.hub import ENGLISH_MODEL
+from spanread.models.manifest import Manifest, is_blend
 from spanread.reading.default import DefaultReader
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import BaseReader

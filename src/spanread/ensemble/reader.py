@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from spanread.ensemble.manifest import Manifest
 from spanread.ensemble.mixing import side_by_side
 from spanread.ensemble.stacker import Stacker
 from spanread.errors import ModelError
 from spanread.heads.choice.reader import choice_answers
 from spanread.heads.span.reader import null_margin, span_answers
 from spanread.heads.tag.reader import tag_answers
+from spanread.models.manifest import Manifest
 from spanread.models.settings import Settings
 from spanread.reading.evidence import ChoiceScores, RawScores, SpanScores
 from spanread.reading.model import as_prediction, threshold

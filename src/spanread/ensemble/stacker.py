@@ -8,9 +8,7 @@ from typing import Any, Self
 
 from spanread.errors import require
 from spanread.metrics.base import Array
-from spanread.models.stored import stored
-
-STACKER_FILE = "stacker.json"
+from spanread.models.stored import STACKER_FILE, opening
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Stacker:
         require("stack", f"The stacker of {folder}", "lightgbm")
         import lightgbm
 
-        with stored(folder / STACKER_FILE):
+        with opening(folder / STACKER_FILE):
             content = (folder / STACKER_FILE).read_bytes()
             if hashlib.sha256(content).hexdigest() != sha256:
                 raise ValueError("it is not the file that the blend was made with")

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import yaml
 
+from spanread.models.stored import CARD_FILE
+
 _ALWAYS_ANSWERABLE = re.compile(
     r"squad([-_]?v?1([._]1)?)?|squad_(it|es|kor_v1)|xquad|mlqa|cmrc2018|drcd|mrqa|fquad|germanquad"
     r"|adversarial_qa|covid_qa_deepset"
@@ -16,19 +18,21 @@ _PRETRAINING = re.compile(r"wikipedia|bookcorpus|openwebtext")
 
 @dataclass(frozen=True)
 class Card:
-    """Both are False where the card does not say."""
+    """Each is False where the card does not say."""
 
     english_only: bool
+    trained_by_spanread: bool
     # Whether every data set that it was trained on has an answer to every question.
     always_answers: bool
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        fields = _header(path)
+    def read(cls, folder: Path) -> Self:
+        fields = _header(folder / CARD_FILE)
         names = [name.lower().rpartition("/")[2] for name in _listed(fields.get("datasets"))]
         tasks = [name for name in names if not _PRETRAINING.fullmatch(name)]
         return cls(
             english_only=_listed(fields.get("language")) == ["en"],
+            trained_by_spanread=fields.get("library_name") == "spanread",
             always_answers=bool(tasks) and all(map(_ALWAYS_ANSWERABLE.fullmatch, tasks)),
         )
 

@@ -1,7 +1,6 @@
 """A model folder: a transformers checkpoint, with `spanread.json` if spanread wrote it."""
 
 import hashlib
-import json
 import shutil
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -11,23 +10,29 @@ from pathlib import Path
 from typing import Any, Self
 
 from spanread.errors import DataError, ModelError
-from spanread.heads.span.decoding import IDLE_MARGIN, TEMPERATURE
 from spanread.models.card import Card
-from spanread.models.hub import VOCABULARIES, locate, weight_files
+from spanread.models.hub import locate
 from spanread.models.machine import multiplies_bytes, processor
-from spanread.models.settings import Settings
-from spanread.models.stored import stored, unfinished
+from spanread.models.probes import SHIPPED_PROBES, Probes
+from spanread.models.settings import IDLE_LOG_ODDS, Settings
+from spanread.models.stored import (
+    CONFIG_FILE,
+    PROBES_FILE,
+    SETTINGS_FILE,
+    TOKENIZER_CONFIG_FILE,
+    VOCABULARIES,
+    WEIGHTS_FILE,
+    FolderKind,
+    folder_kind,
+    opening,
+    read_foreign_json,
+    weight_files,
+)
 from spanread.models.tokenizer import open_tokenizer
-from spanread.skimming.probes import Probes
 from spanread.text.inputs import Windowing
 from spanread.text.tokens import Tokenizer
 
-SETTINGS_FILE, RUN_FILE, PROBES_FILE = "spanread.json", "run.json", "probes.npz"
-FOLDED_RUN_FILE, TUNING_FILE, MANIFEST_FILE = "training.json", "tuning.json", "blend.json"
-_JSON_FILES = ("config.json", SETTINGS_FILE)
-# Each name ends in the size of the weights, so that few models need hashing.
-SHIPPED_PROBES = Path(__file__).parent / "probes"
-
+_JSON_FILES = (CONFIG_FILE, SETTINGS_FILE)
 # These count positions from just after the padding token's id.
 _SHIFTED_POSITIONS = ("roberta", "xlm-roberta", "camembert", "longformer", "mpnet")
 _OVERLAP = 80
@@ -45,20 +50,22 @@ class ModelFolder:
     def open(cls, model: str | Path, weights: bool = True) -> Self:
         """Open a folder or a Hub id. Without `weights` only the small files are needed."""
         folder = cls(str(model), locate(model, weights))
-        if (folder.path / MANIFEST_FILE).exists():
-            models = [p.parent for p in folder.path.rglob("config.json")]
+        if folder.kind is FolderKind.BLEND:
+            models = [p.parent for p in folder.path.rglob(CONFIG_FILE)]
             inner = min((p for p in models if p.name != "adapted"), default="fold-1")
             raise ModelError(
                 f"{model} combines several models, and this takes one. Give one of the model "
                 f"folders inside it, such as {inner}."
             )
-        begun = any((folder.path / name).exists() for name in (RUN_FILE, FOLDED_RUN_FILE))
-        if weights and begun and not weight_files(folder.path):
-            raise unfinished(model)
+        if folder.kind is FolderKind.UNFINISHED:
+            raise ModelError(
+                f"{model} is a training run that has not finished. The same `spanread train` "
+                "command resumes it."
+            )
         for what, found in [
-            ("config.json", (folder.path / "config.json").exists()),
+            (CONFIG_FILE, (folder.path / CONFIG_FILE).exists()),
             ("tokenizer", any((folder.path / name).exists() for name in VOCABULARIES)),
-            ("weights (model.safetensors)", not weights or weight_files(folder.path)),
+            (f"weights ({WEIGHTS_FILE})", not weights or weight_files(folder.path)),
         ]:
             if not found:
                 raise ModelError(
@@ -69,19 +76,15 @@ class ModelFolder:
         return folder
 
     def opening(self, part: str) -> AbstractContextManager[None]:
-        return stored(f"{part} in {self.path}")
+        return opening(f"{part} in {self.path}")
 
-    def _json(self, name: str) -> dict[str, Any]:
-        with self.opening(name):
-            return (
-                dict(json.loads((self.path / name).read_bytes()))
-                if (self.path / name).exists()
-                else {}
-            )
+    @property
+    def kind(self) -> FolderKind:
+        return folder_kind(self.path)
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return self._json("config.json")
+        return read_foreign_json(self.path / CONFIG_FILE)
 
     @property
     def model_type(self) -> str:
@@ -97,7 +100,7 @@ class ModelFolder:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        config = self._json("tokenizer_config.json")
+        config = read_foreign_json(self.path / TOKENIZER_CONFIG_FILE)
 
         def of_class(name: str | None) -> Tokenizer:
             with self.opening("the tokenizer"):
@@ -108,7 +111,7 @@ class ModelFolder:
         try:
             return of_class(config.get("tokenizer_class") or self.config.get("tokenizer_class"))
         except ModelError:
-            if not (self.path / SETTINGS_FILE).exists():
+            if self.kind is FolderKind.CHECKPOINT:
                 raise
             # Release 0.2.0 went by the model's type, and what it trained knows only those ids.
             return of_class(None)
@@ -134,7 +137,7 @@ class ModelFolder:
 
     @cached_property
     def weights_sha256(self) -> str:
-        weights = self.path / "model.safetensors"
+        weights = self.path / WEIGHTS_FILE
         blob = weights.readlink() if weights.is_symlink() else weights
         if blob.parent.name == "blobs" and len(blob.name) == 64:  # The Hub's cache names it so.
             return blob.name
@@ -144,16 +147,12 @@ class ModelFolder:
     @cached_property
     def probes(self) -> Probes | None:
         """The probes of these very weights: the folder's own, or else those that spanread ships."""
-        if not (weights := self.path / "model.safetensors").exists():
+        if not (weights := self.path / WEIGHTS_FILE).exists():
             return None
         size = weights.stat().st_size
         for path in [self.path / PROBES_FILE, *SHIPPED_PROBES.glob(f"*-{size}.npz")]:
-            with self.opening(path.name):
-                if (
-                    path.exists()
-                    and (found := Probes.load(path)).weights_sha256 == self.weights_sha256
-                ):
-                    return found if found.price else None
+            if path.exists() and (found := Probes.load(path)).weights_sha256 == self.weights_sha256:
+                return found if found.price else None
         return None
 
     @property
@@ -164,23 +163,20 @@ class ModelFolder:
     @property
     def positions(self) -> int:
         """The most tokens that the encoder takes at once."""
-        with self.opening("config.json"):
+        with self.opening(CONFIG_FILE):
             stated = int(self.config.get("max_position_embeddings") or 0)
         return (stated if stated > 0 else 512) - self.first_position
 
     @cached_property
     def card(self) -> Card:
-        return Card.read(self.path / "README.md")
+        return Card.read(self.path)
 
     @cached_property
     def settings(self) -> Settings:
         if self.trial:
             return self.trial
-        # If spanread wrote the folder, default settings would give other answers.
-        ours = any((self.path / name).exists() for name in (SETTINGS_FILE, TUNING_FILE))
-        if ours or "asked" in self._json(RUN_FILE):
-            with self.opening(SETTINGS_FILE):
-                return Settings.from_json((self.path / SETTINGS_FILE).read_bytes(), self.name)
+        if self.kind is not FolderKind.CHECKPOINT:
+            return Settings.read(self.path)
         window = self.positions
         if self.model_type not in _LONG_READERS:
             window = min(window, Settings.window)
@@ -189,7 +185,7 @@ class ModelFolder:
             window=window,
             max_answer_tokens=min(Settings.max_answer_tokens, window // 3),
             abstains=abstains,
-            calibration=(1.0, 0.0 if abstains else -IDLE_MARGIN / TEMPERATURE),
+            calibration=(1.0, 0.0 if abstains else -IDLE_LOG_ODDS),
         )
 
     def windowing(
@@ -229,7 +225,7 @@ class ModelFolder:
                 shutil.copyfile(self.path / name, target / name)
 
     def write_settings(self, target: Path) -> None:
-        (target / SETTINGS_FILE).write_text(self.settings.to_json(), "utf-8")
+        self.settings.write(target)
 
     def no_head(self) -> ModelError:
         return ModelError(

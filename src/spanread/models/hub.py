@@ -1,7 +1,6 @@
 """Finding a model on disk, and downloading it only if it is not there."""
 
 import errno
-import fnmatch
 import logging
 import os
 from contextlib import suppress
@@ -10,56 +9,20 @@ from pathlib import Path
 import huggingface_hub as hub
 
 from spanread.errors import ModelError
+from spanread.models.stored import (
+    CARD_FILE,
+    CONFIG_FILE,
+    SMALL_FILES,
+    VOCABULARIES,
+    weight_files,
+    weights_among,
+)
 
 log = logging.getLogger("spanread")
 
 ENGLISH_MODEL = "deepset/tinyroberta-squad2"
 _PINNED = {ENGLISH_MODEL: "12b287c9df677e28b07f0a023850dba68c997dbf"}
 _CANNOT_STORE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
-
-_CARD, _CONFIG = "README.md", "config.json"
-VOCABULARIES = (
-    "tokenizer.json",
-    "vocab.txt",
-    "vocab.json",
-    "spm.model",
-    "spiece.model",
-    "sentencepiece.bpe.model",
-)
-TOKENIZER_FILES = (
-    *VOCABULARIES,
-    "merges.txt",
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-)
-SMALL_FILES = (
-    *TOKENIZER_FILES,
-    _CARD,
-    _CONFIG,
-    "spanread.json",
-    "learned.json",
-    "probes.npz",
-    "model.safetensors.index.json",
-    "pytorch_model.bin.index.json",
-)
-_WEIGHTS = (
-    "model.safetensors",
-    "model-*-of-*.safetensors",
-    "pytorch_model.bin",
-    "pytorch_model-*-of-*.bin",
-)
-
-
-def weight_files(folder: Path) -> list[Path]:
-    """A folder's weights, safetensors by preference."""
-    return [folder / name for name in _weights_among([path.name for path in folder.glob("*")])]
-
-
-def _weights_among(names: list[str]) -> list[str]:
-    """The model's own weights. Those in a subfolder, such as `checkpoint-500`, are another's."""
-    at_root = sorted(name for name in names if "/" not in name)
-    return next(filter(None, (fnmatch.filter(at_root, pattern) for pattern in _WEIGHTS)), [])
 
 
 def locate(model: str | Path, weights: bool = True) -> Path:
@@ -87,7 +50,7 @@ def _failure(model: str, error: Exception) -> str:
         cause = "it has no such model or revision"
         way_out = "Check the name, or set HF_TOKEN if the model is private."
     elif isinstance(error, hub.errors.RemoteEntryNotFoundError):
-        cause, way_out = f"it has no {_CONFIG}", "Give a checkpoint in transformers' layout."
+        cause, way_out = f"it has no {CONFIG_FILE}", "Give a checkpoint in transformers' layout."
     elif cause.startswith("Consistency check failed"):
         cause = "a download was cut short"
     elif any(os.strerror(number) in str(error) for number in _CANNOT_STORE):
@@ -100,16 +63,16 @@ def _failure(model: str, error: Exception) -> str:
 
 
 def _fetch(repo: str, revision: str | None, weights: bool) -> Path:
-    config = hub.try_to_load_from_cache(repo, _CONFIG, revision=revision)
+    config = hub.try_to_load_from_cache(repo, CONFIG_FILE, revision=revision)
     if isinstance(config, str) and _is_whole(folder := Path(config).parent, weights):
         # Other libraries fill the cache without the card and the settings, which change answers.
-        if hub.try_to_load_from_cache(repo, _CARD, revision=folder.name) is None:
+        if hub.try_to_load_from_cache(repo, CARD_FILE, revision=folder.name) is None:
             with suppress(Exception):
                 _reach(repo, folder.name, timeout=2)
                 _download_small_files(repo, folder.name)
         return folder
     _reach(repo, revision, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
-    offered = _weights_among(hub.list_repo_files(repo, revision=revision))
+    offered = weights_among(hub.list_repo_files(repo, revision=revision))
     log.info("Downloading %s from the Hugging Face Hub.", repo)
     folder = _download_small_files(repo, revision)
     if weights and offered:
@@ -119,16 +82,16 @@ def _fetch(repo: str, revision: str | None, weights: bool) -> Path:
 
 def _reach(repo: str, revision: str | None, timeout: float) -> None:
     """One quick try. The client's other calls go on retrying when there is no network."""
-    hub.get_hf_file_metadata(hub.hf_hub_url(repo, _CONFIG, revision=revision), timeout=timeout)
+    hub.get_hf_file_metadata(hub.hf_hub_url(repo, CONFIG_FILE, revision=revision), timeout=timeout)
 
 
 def _download_small_files(repo: str, revision: str | None) -> Path:
     """The card and the configuration come last, so that having them means having the rest."""
-    rest = [name for name in SMALL_FILES if name not in (_CARD, _CONFIG)]
+    rest = [name for name in SMALL_FILES if name not in (CARD_FILE, CONFIG_FILE)]
     folder = Path(hub.snapshot_download(repo, revision=revision, allow_patterns=rest))
     with suppress(hub.errors.RemoteEntryNotFoundError):  # The cache notes that there is none.
-        hub.hf_hub_download(repo, _CARD, revision=folder.name)
-    hub.hf_hub_download(repo, _CONFIG, revision=folder.name)
+        hub.hf_hub_download(repo, CARD_FILE, revision=folder.name)
+    hub.hf_hub_download(repo, CONFIG_FILE, revision=folder.name)
     return folder
 
 

@@ -1,14 +1,20 @@
 """How a model is to be read: what `spanread.json` holds in a model folder."""
 
-import json
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Self
+from pathlib import Path
+from typing import Any, TypedDict
 
-from spanread.models.stored import FORMAT_VERSION, refuse_newer
+from spanread.models.stored import SETTINGS_FILE, opening, read_json, write_json
 
 HEADS = ("span", "tag", "choice")
+# A span model that never saw an unanswerable question gives unrelated text log-odds up to this.
+IDLE_LOG_ODDS = 4.0
+
+
+class _Stored(TypedDict):
+    settings: dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,22 +52,29 @@ class Settings:
     one_pass: bool = False
 
     @classmethod
-    def from_json(cls, content: bytes, model: str) -> Self:
-        """Fails now, and not at the first question, if a stored value cannot be used."""
-        stored = json.loads(content)
-        refuse_newer(model, stored["format"])
-        settings = cls(**{"cleaned": False} | stored["settings"])
-        lengths = (settings.window, settings.max_answer_tokens, settings.overlap or 1)
-        if settings.head not in HEADS:
-            raise ValueError(f"there is no head {settings.head!r}")
-        if not all(isinstance(length, int) and length > 0 for length in lengths):
-            raise ValueError(f"its lengths are {lengths}")
-        settings.score(settings.threshold)
-        return settings
+    def read(cls, folder: Path) -> "Settings":
+        stored = read_json(folder / SETTINGS_FILE, _Stored)["settings"]
+        with opening(folder / SETTINGS_FILE):
+            stored.setdefault("cleaned", False)
+            return cls(**stored).checked()
 
-    def to_json(self) -> str:
-        stored = {"format": FORMAT_VERSION, "settings": asdict(self)}
-        return json.dumps(stored, indent=2, ensure_ascii=False)
+    def write(self, folder: Path) -> None:
+        write_json(folder / SETTINGS_FILE, {"settings": asdict(self)})
+
+    def checked(self) -> "Settings":
+        """Fail now, and not at the first question, if a stored value cannot be used."""
+        import msgspec
+
+        msgspec.convert(asdict(self), Settings)
+        lengths = (self.window, self.max_answer_tokens, self.overlap or 1)
+        slope, intercept = self.calibration
+        if self.head not in HEADS:
+            raise ValueError(f"there is no head {self.head!r}")
+        if min(lengths) < 1:
+            raise ValueError(f"its lengths are {lengths}")
+        if not (0 <= self.threshold <= 1 and 0 < slope < math.inf and math.isfinite(intercept)):
+            raise ValueError("its threshold or its calibration is not a possible one")
+        return self
 
     @property
     def plain(self) -> bool:

@@ -11,6 +11,7 @@ from fastapi import FastAPI
 
 from spanread.errors import DataError, ModelError
 from spanread.models.machine import cores
+from spanread.models.stored import WEIGHTS_FILE
 from spanread.reading.default import MULTILINGUAL_MODEL, DefaultReader
 from spanread.reading.reader import BaseReader
 from spanread.records import Example
@@ -46,7 +47,7 @@ def with_models_open(reader: BaseReader, download: bool) -> BaseReader:
     """`reader` with nothing left for a request to download or open."""
     if not isinstance(reader, DefaultReader):
         return reader
-    cached = huggingface_hub.try_to_load_from_cache(MULTILINGUAL_MODEL, "model.safetensors")
+    cached = huggingface_hub.try_to_load_from_cache(MULTILINGUAL_MODEL, WEIGHTS_FILE)
     other = reader.open_model(MULTILINGUAL_MODEL) if download or isinstance(cached, str) else None
 
     def opened(name: str) -> BaseReader:

@@ -10,13 +10,14 @@ import numpy as np
 from spanread.errors import DataError
 from spanread.heads.span import decoding as span
 from spanread.heads.tag.characters import expit
+from spanread.models.probes import Probe
 from spanread.models.settings import Settings
 from spanread.reading.model import ModelReader
 from spanread.reading.ranking import retrieval_scores
 from spanread.records import Example
 from spanread.skimming import probes as probe
 from spanread.skimming.features import all_cues, word_cues
-from spanread.skimming.probes import Probe, Runs
+from spanread.skimming.probes import Runs
 from spanread.text.inputs import Floats, Inputs, States, Window
 from spanread.text.tokens import Ints
 

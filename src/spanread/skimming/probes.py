@@ -6,15 +6,10 @@ second output, plus its sentence's mean third. The first control token's fourth 
 log-sum-exp of the clauses into the log-odds that the window holds any answer.
 """
 
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Self
-
 import numpy as np
 
-from spanread.text.inputs import Floats
+from spanread.models.probes import OUTPUTS, WIDTH
 
-WIDTH, OUTPUTS = 48, 4
 TOKEN, CLAUSE, SENTENCE, WINDOW = range(OUTPUTS)
 
 
@@ -43,49 +38,6 @@ def clause_logits(outputs: np.ndarray, clauses: Runs, sentences: Runs) -> np.nda
     return np.asarray(own + sentences.mean(outputs[:, SENTENCE])[sentences.of[clauses.starts]])
 
 
-@dataclass(frozen=True)
-class Probe:
-    token: Floats  # [state, WIDTH]
-    question: Floats  # [state, WIDTH]
-    bias: Floats  # [WIDTH]
-    out: Floats  # [WIDTH, OUTPUTS]
-    # [cues, WIDTH]. A stored probe may take none.
-    cues: Floats = field(default_factory=lambda: np.empty((0, WIDTH), np.float32))
-
-
 def shapes(state: int, cues: int) -> list[tuple[int, ...]]:
     """Those of a probe's arrays, in order."""
     return [(state, WIDTH), (state, WIDTH), (WIDTH,), (WIDTH, OUTPUTS), (cues, WIDTH)]
-
-
-@dataclass(frozen=True)
-class Probes:
-    """The probes of one set of weights, by how many layers come before each.
-
-    A clause is dropped when its chance of holding the answer is below `price` for each token.
-    """
-
-    layers: dict[int, Probe]
-    price: float
-    weights_sha256: str
-
-    def save(self, path: Path) -> None:
-        arrays = {
-            f"{layer}.{name}": value.astype(np.float16 if value.size > 1000 else np.float32)
-            for layer, probe in self.layers.items()
-            for name, value in vars(probe).items()
-        }
-        with path.open("wb") as file:
-            np.savez(
-                file, allow_pickle=False, price=self.price, weights=self.weights_sha256, **arrays
-            )
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path, allow_pickle=False) as stored:
-            parts: dict[int, dict[str, Floats]] = {}
-            for layer, _, name in (key.partition(".") for key in stored if "." in key):
-                value = stored[f"{layer}.{name}"].astype(np.float32)
-                parts.setdefault(int(layer), {})[name] = value
-            layers = {layer: Probe(**parts[layer]) for layer in sorted(parts)}
-            return cls(layers, float(stored["price"]), str(stored["weights"]))

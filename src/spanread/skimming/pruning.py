@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from spanread.models.folder import PROBES_FILE, ModelFolder
+from spanread.models.folder import ModelFolder
+from spanread.models.probes import Probes
+from spanread.models.stored import PROBES_FILE
 from spanread.runtimes.onnx.graph import projection
 from spanread.skimming import probes as probe
 from spanread.skimming.features import all_cues, cue_count
-from spanread.skimming.probes import Probes, Runs
+from spanread.skimming.probes import Runs
 from spanread.text.inputs import Floats, Inputs, States
 from spanread.text.tokens import Ints
 

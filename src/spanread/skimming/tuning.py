@@ -11,13 +11,13 @@ from spanread.heads.registry import reader_for
 from spanread.heads.span.reader import SpanReader
 from spanread.metrics import open_metric
 from spanread.models.machine import cores
+from spanread.models.probes import Probes
 from spanread.reading.fit_scores import answers_of, headline
 from spanread.reading.model import ModelReader
 from spanread.reading.options import ReadOptions
 from spanread.records import Answer, Example
 from spanread.skimming import fitting as probe_fitting
 from spanread.skimming.agreement import Agreement
-from spanread.skimming.probes import Probes
 from spanread.skimming.pruning import Skimmer
 from spanread.text.inputs import Window
 

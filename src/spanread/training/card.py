@@ -6,6 +6,7 @@ from typing import Any
 import yaml
 
 from spanread.models.settings import Settings
+from spanread.models.stored import RunRecord
 
 _PURPOSES = {
     "span": "quotes the passage that best answers a question",
@@ -14,7 +15,7 @@ _PURPOSES = {
 }
 
 
-def model_card(name: str, record: dict[str, Any], settings: Settings) -> str:
+def model_card(name: str, record: RunRecord, settings: Settings) -> str:
     recipe, result = record["recipe"], record["result"]
     pseudo_labelled = f" ({n:,} labelled by a teacher)" if (n := result["pseudo_labelled"]) else ""
     lines = _opening(
@@ -37,7 +38,7 @@ def model_card(name: str, record: dict[str, Any], settings: Settings) -> str:
     return "\n".join(lines) + "\n"
 
 
-def folded_card(name: str, record: dict[str, Any]) -> str:
+def folded_card(name: str, record: RunRecord) -> str:
     recipe, result = record["recipe"], record["result"]
     data = (
         f"{result['train_examples']:,} labelled examples, and averages the models of "

@@ -11,6 +11,7 @@ from spanread.errors import DataError
 from spanread.files import replacing
 from spanread.models.folder import ModelFolder
 from spanread.models.provenance import Provenance
+from spanread.models.stored import CARD_FILE
 from spanread.reading.fit_scores import fit_scores
 from spanread.records import Example
 from spanread.runtimes.devices import move
@@ -113,7 +114,7 @@ def _save(
             "dev_examples": len(dev.examples),
         }
     path = stage.run.path
-    with replacing(path / "README.md") as scratch:
+    with replacing(path / CARD_FILE) as scratch:
         card = model_card(path.resolve().name, stage.record | {"result": result}, folder.settings)
         scratch.write_text(card, "utf-8", errors="replace")
     stage.run.save_model(trainer.model, folder, trainer.recipe, learned)

@@ -5,6 +5,7 @@ from typing import Any
 from spanread.ensemble.folds import FoldedRun
 from spanread.ensemble.loading import open_reader
 from spanread.files import replacing
+from spanread.models.stored import CARD_FILE, RunRecord
 from spanread.reading.fit_scores import answers_of
 from spanread.records import Example
 from spanread.training.card import folded_card
@@ -19,7 +20,7 @@ def read_fold(run: FoldedRun, fold: int, examples: list[Example], device: str) -
 
 
 def conclude(
-    run: FoldedRun, record: dict[str, Any], dev: list[Example], recipe: Recipe, device: str
+    run: FoldedRun, record: RunRecord, dev: list[Example], recipe: Recipe, device: str
 ) -> dict[str, Any]:
     """Make the folder one model, and return its scores. The dev set has no say in it."""
     fit = run.finish(recipe.metric)
@@ -37,7 +38,7 @@ def conclude(
         dev, metric = under_metric(dev, fit.metric)
         found = answers_of(open_reader(run.path, device=device), dev)
         result["dev_scores"] = metric.scores(metric.counts(dev, found))
-    with replacing(run.path / "README.md") as scratch:
+    with replacing(run.path / CARD_FILE) as scratch:
         card = folded_card(run.path.resolve().name, record | {"result": result})
         scratch.write_text(card, "utf-8", errors="replace")
     return result

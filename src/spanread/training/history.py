@@ -10,6 +10,7 @@ from accelerate import Accelerator
 
 from spanread.errors import DataError, require
 from spanread.files import replacing
+from spanread.models.stored import CURVES_FILE, METRICS_FILE
 from spanread.training.recipe import Recipe
 
 Entry = dict[str, float]
@@ -43,13 +44,13 @@ class History:
         """Go back to a checkpoint's entries, so that no step is logged twice."""
         self.entries = entries
         if self._accelerator.is_main_process:
-            with replacing(self._folder / "metrics.jsonl") as scratch:
+            with replacing(self._folder / METRICS_FILE) as scratch:
                 scratch.write_text("".join(json.dumps(entry) + "\n" for entry in entries), "utf-8")
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
         if self._accelerator.is_main_process:
-            with (self._folder / "metrics.jsonl").open("a", encoding="utf-8") as file:
+            with (self._folder / METRICS_FILE).open("a", encoding="utf-8") as file:
                 file.write(json.dumps(entry) + "\n")
             self._accelerator.log(entry, step=int(entry["step"]))
 
@@ -67,7 +68,7 @@ class History:
         axes[0].set(title="Training loss", xlabel="step", ylim=(0, None))
         axes[1].plot(*self._series(f"dev_{score_name}"), "o-C1")
         axes[1].set(title=f"Dev {score_name}", xlabel="step")
-        with replacing(self._folder / "curves.png") as scratch:
+        with replacing(self._folder / CURVES_FILE) as scratch:
             figure.savefig(scratch, format="png", dpi=110)
 
     def _series(self, key: str) -> np.ndarray:

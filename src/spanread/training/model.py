@@ -10,8 +10,9 @@ from spanread.errors import DataError
 from spanread.heads.choice import inputs as choice
 from spanread.heads.span import decoding as span
 from spanread.heads.tag import decoding as tag
-from spanread.models.folder import SETTINGS_FILE, ModelFolder
+from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
+from spanread.models.stored import CONFIG_FILE, SETTINGS_FILE
 from spanread.runtimes.torch import open_weights, quiet_transformers
 from spanread.training.recipe import Recipe
 
@@ -102,7 +103,7 @@ def output_count(settings: Settings) -> int:
 
 
 def config_for(base: ModelFolder, recipe: Recipe, outputs: int) -> Any:
-    with base.opening("config.json"):
+    with base.opening(CONFIG_FILE):
         config = transformers.AutoConfig.from_pretrained(base.path, trust_remote_code=False)
     config.num_labels = outputs
     if recipe.layers:

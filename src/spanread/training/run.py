@@ -1,6 +1,5 @@
 """A run's folder: its record, its checkpoint and, at the end, its model."""
 
-import json
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,19 +8,30 @@ from typing import Any
 
 import torch
 
-from spanread.ensemble.folds import EXAMPLES_FILE
-from spanread.ensemble.manifest import FOLDS_FILE
 from spanread.errors import DataError
 from spanread.files import is_vacant, replacing, scratch_files, staging
-from spanread.models.folder import FOLDED_RUN_FILE, RUN_FILE, ModelFolder
-from spanread.models.hub import TOKENIZER_FILES
+from spanread.models.folder import ModelFolder
 from spanread.models.provenance import Provenance
-from spanread.models.stored import FORMAT_VERSION, refuse_newer
+from spanread.models.stored import (
+    CHECKPOINT_FILE,
+    CURVES_FILE,
+    EXAMPLES_FILE,
+    FOLDED_RUN_FILE,
+    FOLDS_FILE,
+    METRICS_FILE,
+    RUN_FILE,
+    TOKENIZER_FILE,
+    TOKENIZER_FILES,
+    RunRecord,
+    opening,
+    read_json,
+    write_json,
+)
 from spanread.runtimes.torch import save_model
 from spanread.training.recipe import INCIDENTAL, Recipe
 
 # What each kind of run writes beside its record before it has saved any work.
-_LOGS = {RUN_FILE: ("metrics.jsonl", "curves.png"), FOLDED_RUN_FILE: (FOLDS_FILE, EXAMPLES_FILE)}
+_LOGS = {RUN_FILE: (METRICS_FILE, CURVES_FILE), FOLDED_RUN_FILE: (FOLDS_FILE, EXAMPLES_FILE)}
 
 
 @dataclass(frozen=True)
@@ -34,9 +44,9 @@ class Run:
 
     @property
     def checkpoint(self) -> Path:
-        return self.path / "checkpoint.pt"
+        return self.path / CHECKPOINT_FILE
 
-    def earlier(self, recipe: Recipe, data: str) -> dict[str, Any] | None:
+    def earlier(self, recipe: Recipe, data: str) -> RunRecord | None:
         """The record of this same run, if it was begun before.
 
         A different run that ended before it saved any work gives way. Other content is refused.
@@ -50,14 +60,11 @@ class Run:
                     f"{self.path} exists and is not a training run. Give -o a new folder."
                 )
             return None
-        try:
-            record: dict[str, Any] = json.loads(stored[0].read_bytes())
-            refuse_newer(self.path, record["format"])
-            # A finished model must not pass for one that was trained in another precision.
-            fixed = {"precision"} if "result" in record and not self.inner else set()
+        record = read_json(stored[0], RunRecord)
+        # A finished model must not pass for one that was trained in another precision.
+        fixed = {"precision"} if "result" in record and not self.inner else set()
+        with opening(stored[0]):
             asked = Recipe(**record["asked"]).model_dump(exclude=INCIDENTAL - fixed)
-        except (json.JSONDecodeError, KeyError) as error:
-            raise DataError(f"{stored[0]} is damaged ({error}). Give -o a new folder.") from None
         changes = [f"{key} was {old}" for key, old in asked.items() if old != getattr(recipe, key)]
         if changes := changes + ["the data was not the same"] * (record["data"] != data):
             if "result" not in record and self._clear_if_no_work():
@@ -84,9 +91,8 @@ class Run:
             shutil.rmtree(path) if path in inner else path.unlink()
         return True
 
-    def write_record(self, record: dict[str, Any]) -> None:
-        with replacing(self.path / self.record_file) as scratch:
-            scratch.write_text(json.dumps({"format": FORMAT_VERSION} | record, indent=2), "utf-8")
+    def write_record(self, record: RunRecord) -> None:
+        write_json(self.path / self.record_file, record)
 
     def undo_if_bare(self) -> None:
         """Empty the folder, if it holds only what a run writes as it begins."""
@@ -129,4 +135,4 @@ class Run:
 def save_tokenizer(folder: ModelFolder, recipe: Recipe, target: Path) -> None:
     folder.copy(TOKENIZER_FILES, target)
     if recipe.lower_case:  # As a step of the tokenizer, it goes wherever the folder does.
-        folder.tokenizer.backend.save(str(target / "tokenizer.json"))
+        folder.tokenizer.backend.save(str(target / TOKENIZER_FILE))

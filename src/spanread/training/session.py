@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import starmap
 from pathlib import Path
-from typing import Any
 
 from spanread.data.identity import disjoint, hashes, linked_hashes
 from spanread.data.splitting import assign_folds
@@ -16,6 +15,7 @@ from spanread.errors import DataError
 from spanread.metrics.profile import fixed_questions
 from spanread.models.folder import ModelFolder
 from spanread.models.provenance import Provenance
+from spanread.models.stored import RunRecord
 from spanread.records import Example
 from spanread.training import defaults, folds, leaks
 from spanread.training.adaptation import adapt
@@ -46,7 +46,7 @@ class Splits:
     teacher: Teacher | None = None
 
 
-def train_run(path: Path, asked: Recipe, splits: Splits, progress: Progress) -> dict[str, Any]:
+def train_run(path: Path, asked: Recipe, splits: Splits, progress: Progress) -> RunRecord:
     """Begin, resume or recall the run at `path`, and return its record."""
     with opened(path, asked, _fingerprint(splits, asked), progress) as stage:
         if stage.finished:

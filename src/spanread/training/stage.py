@@ -20,7 +20,7 @@ from accelerate import Accelerator
 from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from spanread.files import claimed_folder
-from spanread.models.folder import FOLDED_RUN_FILE, RUN_FILE
+from spanread.models.stored import FOLDED_RUN_FILE, RUN_FILE, RunRecord
 from spanread.runtimes.devices import choose_device, limit_threads
 from spanread.training.history import History, check_trackers
 from spanread.training.items import Item
@@ -43,7 +43,7 @@ class Stage:
     """Nothing is written until `save_record`, so a command that is refused leaves no folder."""
 
     run: Run
-    record: dict[str, Any]
+    record: RunRecord
     asked: Recipe
     accelerator: Accelerator
     device: torch.device
@@ -132,10 +132,10 @@ def opened(path: Path, asked: Recipe, data: str, progress: Progress) -> Iterator
         )
 
 
-def _record(run: Run, asked: Recipe, data: str, accelerator: Accelerator) -> dict[str, Any]:
-    new = {"id": uuid.uuid4().hex, "data": data}
-    record = _once(accelerator, lambda: run.earlier(asked, data) or new)
-    return record | {"asked": asked.model_dump(exclude_defaults=True)}
+def _record(run: Run, asked: Recipe, data: str, accelerator: Accelerator) -> RunRecord:
+    given = asked.model_dump(exclude_defaults=True)
+    new = RunRecord(id=uuid.uuid4().hex, data=data, asked=given)
+    return _once(accelerator, lambda: run.earlier(asked, data) or new) | {"asked": given}
 
 
 def _once(accelerator: Accelerator, work: Callable[[], T]) -> T:

@@ -10,9 +10,9 @@ from typing import Self
 
 from spanread.data.identity import hashes
 from spanread.ensemble.loading import open_reader
-from spanread.ensemble.manifest import is_blend, leaves
 from spanread.ensemble.reader import average
 from spanread.models.folder import ModelFolder
+from spanread.models.manifest import is_blend, leaves
 from spanread.models.provenance import Provenance
 from spanread.reading.reader import BaseReader
 from spanread.records import Example

@@ -13,7 +13,7 @@ from spanread.data.identity import text_hash
 from spanread.errors import DataError
 from spanread.files import replacing
 from spanread.heads.tag.characters import expit
-from spanread.models.stored import stored
+from spanread.models.stored import opening
 from spanread.reading.evidence import (
     ChoiceScores,
     RawScores,
@@ -89,7 +89,7 @@ class Labelling:
         if not self.stage.once(path.exists):
             self._write(path, teacher, examples)
         found, failed = [], []
-        with stored(path), path.open("rb") as lines:
+        with opening(path), path.open("rb") as lines:
             for example, line in zip(examples, lines, strict=True):
                 if isinstance(evidence := from_dict(json.loads(line)), BadRecord):
                     failed.append(evidence)

@@ -16,6 +16,7 @@ import onnxruntime as ort
 from spanread.errors import ModelError
 from spanread.models.folder import ModelFolder
 from spanread.models.machine import cores, release_memory
+from spanread.models.stored import WEIGHTS_FILE
 from spanread.runtimes.onnx.graph import ACTIVATIONS, FAMILIES, Graph
 from spanread.runtimes.onnx.shapes import check_shapes
 from spanread.runtimes.onnx.weights import Weights
@@ -33,7 +34,7 @@ def unsupported(folder: ModelFolder) -> str | None:
     config, family = folder.config, FAMILIES.get(folder.model_type)
     if family is None:
         return f"its architecture is {folder.model_type}"
-    if not (folder.path / "model.safetensors").exists():
+    if not (folder.path / WEIGHTS_FILE).exists():
         return "its weights are not in one model.safetensors"
     if (activation := config.get(family.activation, "gelu")) not in ACTIVATIONS:
         return f"its activation is {activation}"

@@ -8,6 +8,7 @@ import numpy as np
 from safetensors import safe_open
 
 from spanread.models.folder import ModelFolder
+from spanread.models.stored import WEIGHTS_FILE
 from spanread.runtimes.onnx.graph import FAMILIES
 from spanread.text.inputs import Floats
 
@@ -20,7 +21,7 @@ class Weights:
     """
 
     def __init__(self, folder: ModelFolder) -> None:
-        self._folder, self._path = folder, folder.path / "model.safetensors"
+        self._folder, self._path = folder, folder.path / WEIGHTS_FILE
         if os.name == "posix":  # On Windows an open file would lock its folder.
             descriptor = os.open(self._path, os.O_RDONLY)
             weakref.finalize(self, os.close, descriptor)
