@@ -16,20 +16,19 @@ from spanread.data.splitting import split, unseen
 from spanread.heads.span import decoding as span
 from spanread.heads.tag import decoding as tag
 from spanread.models.folder import ModelFolder
-from spanread.training import step as step_module
-from spanread.training.items import make_items
-from spanread.training.labels import settings_for, tokenized
+from spanread.training import trainer as trainer_module
+from spanread.training.labels import make_instances, settings_for, tokenized
 from spanread.training.model import build_model
 from spanread.training.plan import epoch_plan
 from spanread.training.recipe import Recipe
-from spanread.training.step import Trainer
+from spanread.training.trainer import Trainer
 
 
 def prepare(base, rows, **keys):
     recipe, folder = Recipe(dropout=0, precision="fp32", **keys), ModelFolder.open(base)
     data = tokenized(spanread.load(rows), folder.tokenizer)
     settings = settings_for(data, folder, recipe)
-    return recipe, settings, make_items(data, folder.replace(settings).windowing(), settings)
+    return recipe, settings, make_instances(data, folder.replace(settings))
 
 
 def gradient(base, recipe, settings, items, micro):
@@ -49,7 +48,7 @@ def test_the_gradient_does_not_depend_on_how_a_batch_is_split(tiny_base, monkeyp
     prepared = prepare(tiny_base, rows, **keys)
     apart = gradient(tiny_base, *prepared, 1)
     monkeypatch.setattr(
-        step_module, "like_lengths", lambda sizes, *_, **__: [list(range(len(sizes)))]
+        trainer_module, "like_lengths", lambda sizes, *_, **__: [list(range(len(sizes)))]
     )
     torch.testing.assert_close(gradient(tiny_base, *prepared, 10_000), apart, atol=1e-5, rtol=1e-3)
 
@@ -58,7 +57,7 @@ def test_out_of_memory_splits_the_batch_and_keeps_the_gradient(tiny_base, monkey
     prepared = prepare(tiny_base, tasks.span_rows(12), head="span")
     expected, forward, calls, room = (
         gradient(tiny_base, *prepared, 10_000),
-        step_module.forward,
+        trainer_module.forward,
         [],
         2,
     )
@@ -69,7 +68,7 @@ def test_out_of_memory_splits_the_batch_and_keeps_the_gradient(tiny_base, monkey
             raise torch.OutOfMemoryError
         return forward(model, inputs, first_position)
 
-    monkeypatch.setattr(step_module, "forward", cramped)
+    monkeypatch.setattr(trainer_module, "forward", cramped)
     torch.testing.assert_close(gradient(tiny_base, *prepared, 120), expected, atol=1e-5, rtol=1e-3)
     assert max(calls[1:]) > room
     room = 0

@@ -19,7 +19,7 @@ from spanread import DataError, ModelError, Reader, SpanreadError
 from spanread.cli.main import cli
 from spanread.runtimes import torch as torch_runtime
 from spanread.training import defaults, finetuning, loop
-from spanread.training.dev import Dev
+from spanread.training.dev import DevSet
 
 ROWS = tasks.span_rows(40)
 
@@ -107,10 +107,10 @@ def kill(*_):
 def test_a_run_that_is_killed_while_it_scores_loses_no_step(
     tmp_path, tiny_base, straight, monkeypatch, scoring
 ):
-    calls, scores, steps = count(1), Dev.scores, []
+    calls, scores, steps = count(1), DevSet.scores, []
     with monkeypatch.context() as patch, pytest.raises(KilledError):
         patch.setattr(loop, "_SECONDS_AT_RISK", 0 if scoring == 1 else 1e9)
-        patch.setattr(Dev, "scores", lambda *a: kill() if next(calls) == scoring else scores(*a))
+        patch.setattr(DevSet, "scores", lambda *a: kill() if next(calls) == scoring else scores(*a))
         patch.setattr(finetuning, "fit_scores", kill)
         spanread.train(ROWS, tmp_path, base=tiny_base, epochs=3)
     last = history(tmp_path)[-1]["step"]

@@ -17,16 +17,16 @@ import spanread
 from spanread import DataError, Document, Reader
 from spanread.data.splitting import assign_folds
 from spanread.data.unlabelled import load_unlabelled
+from spanread.heads.training import Instance
 from spanread.models.folder import ModelFolder
 from spanread.text.inputs import Windowing
 from spanread.text.tokens import Tokenizer
 from spanread.training import adaptation
-from spanread.training.items import Item, make_items
-from spanread.training.labels import settings_for, tokenized
+from spanread.training.labels import make_instances, settings_for, tokenized
 from spanread.training.model import build_model
-from spanread.training.plan import epoch_items
+from spanread.training.plan import epoch_instances
 from spanread.training.recipe import Recipe
-from spanread.training.step import Trainer
+from spanread.training.trainer import Trainer
 
 
 def prepared(base, head="span", **keys):
@@ -34,7 +34,7 @@ def prepared(base, head="span", **keys):
     data = tokenized(spanread.load(tasks.ROWS[head](6)), folder.tokenizer)
     chosen = settings_for(data, folder, recipe)
     trainer = Trainer(build_model(folder, chosen, recipe)[0], recipe, Accelerator(), 0, True)
-    return trainer, data, lambda data: make_items(data, folder.replace(chosen).windowing(), chosen)
+    return trainer, data, lambda data: make_instances(data, folder.replace(chosen))
 
 
 def flat(tensors):
@@ -137,7 +137,7 @@ def test_answers_are_masked_by_preference(tiny_base):
     tokenizer = ModelFolder.open(tiny_base).tokenizer
     row = {"question": "where", "context": "the kiln gate is", "answers": ["gate"]}
     gold, windowing = tokenized(spanread.load([row]), tokenizer), Windowing(tokenizer, 64, 0, 64, 1)
-    [even], [keen] = (adaptation.text_items([gold[0].tokens], g, windowing) for g in ([], gold))
+    [even], [keen] = (adaptation.text_instances([gold[0].tokens], g, windowing) for g in ([], gold))
     assert even.probabilities.tolist() == [0.25] * 4
     assert keen.probabilities * 7 == pytest.approx([1, 1, 4, 1])
 
@@ -157,15 +157,15 @@ def test_a_soft_label_is_the_mean_of_the_hard_ones_that_it_mixes(tiny_base, head
             probabilities = (
                 share * options[one.example.label] + (1 - share) * options[one.example.label - 1]
             )
-        return trainer._loss(items([replace(one, probabilities=probabilities)])).item()
+        return trainer._loss(items([replace(one, soft_labels=probabilities)])).item()
 
     assert loss(1) == pytest.approx(trainer._loss(items([one])).item()) != loss(0)
     assert loss(0.3) == pytest.approx(0.3 * loss(1) + 0.7 * loss(0), rel=1e-4)
 
 
 def test_epochs_hold_all_gold_items_and_go_through_the_others_in_turn():
-    items = [Item([], pseudo_labelled=n >= 4) for n in range(28)]
-    epochs = [epoch_items(items, Recipe(pseudo_ratio=2), epoch) for epoch in (1, 2, 3)]
+    items = [Instance([], pseudo_labelled=n >= 4) for n in range(28)]
+    epochs = [epoch_instances(items, Recipe(pseudo_ratio=2), epoch) for epoch in (1, 2, 3)]
     assert all(len(epoch) == 12 and epoch[:4] == items[:4] for epoch in epochs)
     assert {item for epoch in epochs for item in epoch} == set(items)
 

@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from spanread.errors import DataError
 from spanread.files import staging
+from spanread.heads.training import Instance, TokenizedExample, widest_window
 from spanread.models.folder import ModelFolder
 from spanread.models.provenance import Provenance
 from spanread.records import Span
@@ -21,13 +22,11 @@ from spanread.runtimes.torch import open_checkpoint, save_model
 from spanread.text.inputs import Windowing, as_slice
 from spanread.text.tokens import Ints, Tokens
 from spanread.training import defaults
-from spanread.training.items import Item
-from spanread.training.labels import Labelled, widest
 from spanread.training.model import config_for, open_base
 from spanread.training.recipe import Recipe
 from spanread.training.run import save_tokenizer
 from spanread.training.stage import Stage
-from spanread.training.step import Trainer
+from spanread.training.trainer import Trainer
 
 log = logging.getLogger("spanread")
 
@@ -38,7 +37,7 @@ _ANSWER_ODDS = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class TextItem(Item):
+class TextInstance(Instance):
     """`chances` are those of each token of the text to be the one that is masked."""
 
     number: int
@@ -56,18 +55,18 @@ class MaskedLMTrainer(Trainer):
         return [weight for weight in self.model.parameters() if weight not in encoder]
 
     def step(
-        self, batch: Sequence[Item], scale: float, rate: float, seed: int, done: float = 0
+        self, batch: Sequence[Instance], scale: float, rate: float, seed: int, done: float = 0
     ) -> tuple[float, float]:
         self._seed = seed
         self.model.base_model.requires_grad_(not self._new_head or done >= _HEAD_ALONE)
         return super().step(batch, scale, rate, seed, done)
 
-    def masked(self, item: TextItem) -> tuple[Ints, np.ndarray]:
+    def masked(self, instance: TextInstance) -> tuple[Ints, np.ndarray]:
         """The ids that the model sees, and the positions whose true ids it must give."""
-        random, [one] = np.random.default_rng([self._seed, item.number]), item.inputs
-        count = max(1, round(self.recipe.mask_share * np.count_nonzero(item.probabilities)))
+        random, [one] = np.random.default_rng([self._seed, instance.number]), instance.inputs
+        count = max(1, round(self.recipe.mask_share * np.count_nonzero(instance.probabilities)))
         places = one.context.start + random.choice(
-            len(item.probabilities), count, False, item.probabilities
+            len(instance.probabilities), count, False, instance.probabilities
         )
         ids, draws = one.ids.copy(), random.random(count)
         ids[places] = np.select(
@@ -77,14 +76,14 @@ class MaskedLMTrainer(Trainer):
         )
         return ids, places
 
-    def _loss(self, items: Sequence[Any]) -> torch.Tensor:
+    def _loss(self, instances: Sequence[Any]) -> torch.Tensor:
         inputs, rows, places, wanted = [], [], [], []
-        for row, item in enumerate(items):
-            ids, hidden = self.masked(item)
-            inputs.append(replace(item.inputs[0], ids=ids))
+        for row, instance in enumerate(instances):
+            ids, hidden = self.masked(instance)
+            inputs.append(replace(instance.inputs[0], ids=ids))
             rows += [row] * len(hidden)
             places += hidden.tolist()
-            wanted += item.inputs[0].ids[hidden].tolist()
+            wanted += instance.inputs[0].ids[hidden].tolist()
 
         def only_masked(_: Any, __: Any, output: Any) -> None:
             output.last_hidden_state = output.last_hidden_state[rows, places][None]
@@ -96,21 +95,21 @@ class MaskedLMTrainer(Trainer):
         return (losses / losses.new_tensor(np.bincount(rows)[rows])).sum()
 
 
-def text_items(
-    texts: Iterable[Tokens], gold: Sequence[Labelled], windowing: Windowing
-) -> list[TextItem]:
+def text_instances(
+    texts: Iterable[Tokens], gold: Sequence[TokenizedExample], windowing: Windowing
+) -> list[TextInstance]:
     answers: dict[str, list[Span]] = defaultdict(list)
     for one in gold:
         answers[one.tokens.text] += [span for mention in one.mentions for span in mention]
-    items: list[TextItem] = []
+    instances: list[TextInstance] = []
     for tokens in texts:
         odds = np.ones(len(tokens))
         for span in answers.get(tokens.text, ()):
             odds[as_slice(tokens.covering(*span))] = _ANSWER_ODDS
         for window in windowing.windows(None, [tokens]):
             if (own := odds[as_slice(window.stretch)] * window.solid).any():
-                items.append(TextItem([window.inputs], len(items), own / own.sum()))
-    return items
+                instances.append(TextInstance([window.inputs], len(instances), own / own.sum()))
+    return instances
 
 
 def adapt(
@@ -118,31 +117,35 @@ def adapt(
     recipe: Recipe,
     base: ModelFolder,
     texts: Iterable[Tokens],
-    gold: Sequence[Labelled],
+    gold: Sequence[TokenizedExample],
     learned: Provenance,
 ) -> ModelFolder:
     """The base, adapted to the texts. The answers in `gold` are masked by preference."""
     if not stage.finished:
-        window = min(recipe.window or widest(base), base.positions)
-        items = text_items(texts, gold, Windowing(base.tokenizer, window, 0, base.positions, 1))
-        if not items:
+        window = min(recipe.window or widest_window(base), base.positions)
+        instances = text_instances(
+            texts, gold, Windowing(base.tokenizer, window, 0, base.positions, 1)
+        )
+        if not instances:
             raise DataError("Every text is blank, so none can be adapted to. Leave out --adapt.")
-        corpus = np.concatenate([item.inputs[0].ids[item.inputs[0].context] for item in items])
+        corpus = np.concatenate(
+            [instance.inputs[0].ids[instance.inputs[0].context] for instance in instances]
+        )
         model, new_head = _masked_model(base, recipe, corpus)
         own = {"epochs": recipe.adapt_epochs, "learning_rate": recipe.adapt_rate, "window": window}
         plain = {"adversarial": 0.0, "perturbation": 0.0, "layer_decay": 1.0, "patience": None}
         recipe = stage.resumed(recipe.model_copy(update=own | plain))
-        recipe = defaults.optimisation(recipe, items, model.config, True, stage.device)
+        recipe = defaults.optimisation(recipe, instances, model.config, True, stage.device)
         move(model, stage.device)
-        recipe = defaults.usable_precision(recipe, model, items[0], base.first_position)
+        recipe = defaults.usable_precision(recipe, model, instances[0], base.first_position)
         stage.record["recipe"] = recipe.model_dump()
         stage.save_record()
-        log.info("Adapting %s: %d windows, %d epochs.", base.name, len(items), recipe.epochs)
+        log.info("Adapting %s: %d windows, %d epochs.", base.name, len(instances), recipe.epochs)
         trainer = MaskedLMTrainer(model, recipe, stage.accelerator, base.first_position, new_head)
         known = map(base.tokenizer.backend.token_to_id, ("[MASK]", "<mask>"))
         mask = next((n for n in known if n is not None), max(base.tokenizer.unknown, 0))
         trainer.prepare(mask, corpus, new_head)
-        result = {"epoch": stage.fit(trainer, items), "windows": len(items)}
+        result = {"epoch": stage.fit(trainer, instances), "windows": len(instances)}
         stage.once(lambda: _save(stage, recipe, base, model, learned))
         stage.finish(lambda: result)
     return ModelFolder(base.name, stage.run.path).replace(base.settings, base.tokenizer)

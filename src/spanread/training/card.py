@@ -5,14 +5,9 @@ from typing import Any
 
 import yaml
 
+from spanread.heads.registry import HEADS
 from spanread.models.settings import Settings
 from spanread.models.stored import RunRecord
-
-_PURPOSES = {
-    "span": "quotes the passage that best answers a question",
-    "tag": "marks every passage that answers a question",
-    "choice": "chooses one of several options",
-}
 
 
 def model_card(name: str, record: RunRecord, settings: Settings) -> str:
@@ -57,8 +52,8 @@ def _opening(name: str, recipe: dict[str, Any], data: str) -> list[str]:
         header["base_model"] = base
     return [
         f"---\n{yaml.safe_dump(header)}---\n\n# {name}\n",
-        f"A spanread `{head}` model: it {_PURPOSES[head]}. It was trained from `{base}` on {data} "
-        "has the whole recipe.\n",
+        f"A spanread `{head}` model: it {HEADS[head].training().purpose}. It was trained from "
+        f"`{base}` on {data} has the whole recipe.\n",
         f'```python\nreader = spanread.Reader.load("{name}")\n```\n',
     ]
 

@@ -9,22 +9,22 @@ import numpy as np
 import torch
 
 from spanread.errors import DataError, ModelError
+from spanread.heads.registry import HEADS
+from spanread.heads.training import Instance
 from spanread.metrics.profile import has_chinese
 from spanread.models.folder import ModelFolder
-from spanread.models.hub import ENGLISH_MODEL
 from spanread.records import Example
 from spanread.runtimes.devices import out_of_memory
 from spanread.text.scripts import mostly_latin
-from spanread.training.items import Item
 from spanread.training.plan import PSEUDO_RATIO
 from spanread.training.recipe import Recipe
-from spanread.training.step import forward_in
+from spanread.training.trainer import forward_in
 
 log = logging.getLogger("spanread")
 
 _SAMPLE, _SAMPLE_LENGTH = 200, 5000
 _MOST_UNKNOWN = 0.25
-_ITEMS_PER_BATCH = 16
+_INSTANCES_PER_BATCH = 16
 # A new head on little data needs about this many steps, whatever that makes in epochs.
 _FEWEST_STEPS, _MOST_EPOCHS = 400, 40
 
@@ -38,15 +38,19 @@ def head_and_base(recipe: Recipe, examples: Sequence[Example]) -> Recipe:
     if len(kinds) > 1:
         raise DataError("Some questions have choices and some have none. Train on each kind apart.")
     multi = any(e.multi or any(len(a.spans) > 1 for a in e.answers or ()) for e in examples)
-    head = recipe.head or ("choice" if True in kinds else "tag" if multi else "span")
-    if (head == "choice") != (True in kinds):
-        have = "have" if True in kinds else "have no"
+    options = True in kinds
+    able = [head for head in HEADS.values() if head.takes_options == options]
+    head = (
+        HEADS[recipe.head] if recipe.head else min(able, key=lambda h: h.gives_all_answers != multi)
+    )
+    if head.takes_options != options:
         raise DataError(
-            f"The questions {have} choices, so the {head} head cannot learn them. Leave out --head."
+            f"The questions {'have' if options else 'have no'} choices, so the {head.name} head "
+            "cannot learn them. Leave out --head."
         )
     sample = _sample(examples)
     foreign = [example for example in sample if not mostly_latin(example.context)]
-    base = ENGLISH_MODEL if head == "span" else "sentence-transformers/all-MiniLM-L6-v2"
+    base = head.training().default_base
     if len(foreign) > len(sample) / 20:
         chinese = len(foreign) > 0.8 * len(sample) and has_chinese(foreign)
         kana = any("\u3040" <= c <= "\u30ff" for c in "".join(e.question for e in foreign[:3]))
@@ -55,7 +59,7 @@ def head_and_base(recipe: Recipe, examples: Sequence[Example]) -> Recipe:
             if chinese and not kana
             else "FacebookAI/xlm-roberta-base"
         )
-    return recipe.filled(head=head, base=base)
+    return recipe.filled(head=head.name, base=base)
 
 
 def refuse_unknown_text(base: ModelFolder, examples: Sequence[Example]) -> None:
@@ -74,22 +78,28 @@ def refuse_unknown_text(base: ModelFolder, examples: Sequence[Example]) -> None:
 
 
 def optimisation(
-    recipe: Recipe, items: Sequence[Item], config: Any, trained_head: bool, device: torch.device
+    recipe: Recipe,
+    instances: Sequence[Instance],
+    config: Any,
+    trained_head: bool,
+    device: torch.device,
+    fixed_set: bool = False,
 ) -> Recipe:
     # One pass for a fixed set of questions is cheap, and a few thousand passes are soon learned by
     # heart. The time saved goes into more epochs, and into what keeps them from overfitting.
-    fixed_set = recipe.head == "tag" and recipe.one_pass
     epochs = recipe.epochs or (2 if trained_head else 6 if fixed_set else 3)
     # An encoder takes a hundred steps or more to begin relating a question to a text, whatever
     # their size. So a short run takes smaller ones, at a lower rate.
-    count = min(_ITEMS_PER_BATCH, max(6, len(items) * epochs / 250), max(2, len(items) / 8))
-    sizes = [item.tokens for item in items]
+    count = min(
+        _INSTANCES_PER_BATCH, max(6, len(instances) * epochs / 250), max(2, len(instances) / 8)
+    )
+    sizes = [instance.length for instance in instances]
     batch = round(count * float(np.mean(sizes)))
     recipe = recipe.filled(batch_tokens=min(batch, max(8192, 2 * max(sizes))))
     assert recipe.batch_tokens is not None
     # Narrow, shallow encoders take higher rates: 2e-4 for MiniLM, 5e-5 for base, 2e-5 for large.
     rate = 5e-5 * (768 / config.hidden_size) ** 2 * min(1, 12 / config.num_hidden_layers) ** 0.5
-    rate *= (count / _ITEMS_PER_BATCH) ** 0.35
+    rate *= (count / _INSTANCES_PER_BATCH) ** 0.35
     enough = math.ceil(_FEWEST_STEPS / max(1, sum(sizes) / recipe.batch_tokens))
     return recipe.filled(
         learning_rate=float(f"{min(rate, 3e-3) * (0.4 if trained_head else 1):.2g}"),
@@ -100,13 +110,13 @@ def optimisation(
     )
 
 
-def pseudo_ratio(recipe: Recipe, items: Sequence[Item]) -> Recipe:
-    """The usual mix, or as many more pseudo-labelled items as it takes to use each one."""
-    pseudo_labelled = sum(item.pseudo_labelled for item in items)
-    if not 0 < pseudo_labelled < len(items):
+def pseudo_ratio(recipe: Recipe, instances: Sequence[Instance]) -> Recipe:
+    """The usual mix, or as many more pseudo-labelled instances as it takes to use each one."""
+    pseudo_labelled = sum(instance.pseudo_labelled for instance in instances)
+    if not 0 < pseudo_labelled < len(instances):
         return recipe
     assert recipe.epochs
-    needed = pseudo_labelled / (len(items) - pseudo_labelled) / recipe.epochs
+    needed = pseudo_labelled / (len(instances) - pseudo_labelled) / recipe.epochs
     if recipe.pseudo_ratio and recipe.pseudo_ratio < needed:
         log.warning(
             "With a pseudo_ratio of %g, only %.0f%% of the pseudo-labels are used. %.1f uses all.",
@@ -115,8 +125,8 @@ def pseudo_ratio(recipe: Recipe, items: Sequence[Item]) -> Recipe:
     return recipe.filled(pseudo_ratio=max(PSEUDO_RATIO, needed))
 
 
-def usable_precision(recipe: Recipe, model: Any, item: Item, first_position: int) -> Recipe:
-    """The recipe, in fp32 if a trial on one item shows that the model fails in half precision.
+def usable_precision(recipe: Recipe, model: Any, instance: Instance, first_position: int) -> Recipe:
+    """The recipe, in fp32 if a trial on one instance shows that the model fails in half precision.
 
     DeBERTa v1 raises an error there, and the activations of some other models overflow.
     """
@@ -124,7 +134,9 @@ def usable_precision(recipe: Recipe, model: Any, item: Item, first_position: int
         return recipe
     try:
         with torch.no_grad():
-            outputs = forward_in(recipe.precision, model.eval(), item.inputs[:1], first_position)
+            outputs = forward_in(
+                recipe.precision, model.eval(), instance.inputs[:1], first_position
+            )
         usable = bool(outputs.isfinite().all())
     except RuntimeError as error:
         usable = out_of_memory(error)

@@ -9,7 +9,7 @@ import numpy as np
 from accelerate import Accelerator
 from accelerate.utils import gather_object
 
-from spanread.heads.registry import reader_for
+from spanread.heads.registry import head_of, reader_for
 from spanread.metrics import open_metric
 from spanread.metrics.base import Metric
 from spanread.metrics.pairing import Notes, scorable
@@ -19,13 +19,12 @@ from spanread.reading.options import ReadOptions
 from spanread.records import Answer, Example
 from spanread.runtimes.torch import TorchRuntime
 from spanread.text.inputs import Floats, Inputs
-from spanread.training.model import output_count
 
 log = logging.getLogger("spanread")
 
 
 @dataclass(frozen=True)
-class Dev:
+class DevSet:
     examples: list[Example]
     metric: Metric
     accelerator: Accelerator
@@ -76,11 +75,12 @@ def askable(dev: list[Example], folder: ModelFolder) -> list[Example]:
             len(unknown),
             unknown[0],
         )
-    answers_of(reader_for(folder, _Blank(output_count(folder.settings)), ReadOptions()), kept)
+    blank = _BlankRuntime(head_of(folder.settings).outputs(folder.settings))
+    answers_of(reader_for(folder, blank, ReadOptions()), kept)
     return kept
 
 
-class _Blank:
+class _BlankRuntime:
     """A runtime with no model, through which only an example's own faults show."""
 
     name, batch_tokens = "blank", 100_000

@@ -9,6 +9,7 @@ from typing import Any
 from spanread.data.identity import hashes
 from spanread.errors import DataError
 from spanread.files import replacing
+from spanread.heads.training import TokenizedExample
 from spanread.models.folder import ModelFolder
 from spanread.models.provenance import Provenance
 from spanread.models.stored import CARD_FILE
@@ -18,14 +19,13 @@ from spanread.runtimes.devices import move
 from spanread.runtimes.torch import TorchRuntime, load_model
 from spanread.training import defaults
 from spanread.training.card import model_card
-from spanread.training.dev import Dev, askable, under_metric
-from spanread.training.items import make_items
-from spanread.training.labels import Labelled, settings_for
+from spanread.training.dev import DevSet, askable, under_metric
+from spanread.training.labels import make_instances, settings_for
 from spanread.training.model import build_model
-from spanread.training.plan import epoch_items
+from spanread.training.plan import epoch_instances
 from spanread.training.recipe import Recipe
 from spanread.training.stage import Stage
-from spanread.training.step import Trainer
+from spanread.training.trainer import Trainer
 
 log = logging.getLogger("spanread")
 
@@ -34,7 +34,7 @@ log = logging.getLogger("spanread")
 class TrainingSet:
     """What one model learns from. `learned` is what its base and its teachers did."""
 
-    data: Sequence[Labelled]
+    data: Sequence[TokenizedExample]
     held: list[Example]
     questions: Sequence[str]
     learned: Provenance
@@ -44,11 +44,11 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, lessons: Training
     recipe, record, data = stage.resumed(recipe), stage.record, lessons.data
     settings = settings_for(data, base, recipe, lessons.questions)
     model, trained_head = build_model(base, settings, recipe)
-    if trained_head and settings.head == "span":
+    if trained_head:  # A head that could abstain still can.
         settings = replace(settings, abstains=settings.abstains or base.settings.abstains)
     folder = base.replace(settings)
-    items = make_items(data, folder.windowing(), settings)
-    if all(item.empty for item in items):
+    instances = make_instances(data, folder)
+    if all(instance.empty for instance in instances):
         raise DataError(
             "No example can be learned from. `spanread check` says what is wrong with them."
         )
@@ -61,20 +61,22 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, lessons: Training
     )
     # A head that sat on later layers has as much to learn as a new one.
     fitted = trained_head and not (recipe.layers and recipe.layers < base.layers)
-    first = epoch_items(items, recipe, 1)
-    recipe = defaults.optimisation(recipe, first, model.config, fitted, stage.device)
-    recipe = defaults.pseudo_ratio(recipe, items)
+    first = epoch_instances(instances, recipe, 1)
+    recipe = defaults.optimisation(
+        recipe, first, model.config, fitted, stage.device, bool(settings.questions)
+    )
+    recipe = defaults.pseudo_ratio(recipe, instances)
     held = askable(lessons.held, folder)
-    dev = Dev(*under_metric(held, recipe.metric), stage.accelerator) if held else None
+    dev = DevSet(*under_metric(held, recipe.metric), stage.accelerator) if held else None
     same = list(base.settings.questions or ()) == list(settings.questions or ())
     if dev and trained_head and same and "before" not in record:
         record["before"] = dev.scores(move(load_model(base), stage.device), base)
     move(model, stage.device)
-    recipe = defaults.usable_precision(recipe, model, items[0], base.first_position)
+    recipe = defaults.usable_precision(recipe, model, instances[0], base.first_position)
     record["recipe"] = recipe.model_dump()
     stage.save_record()
-    judge = dev.metric.headline[-1] if dev else "score"
-    pseudo_labelled = sum(one.pseudo_labelled for one in data)
+    selection_metric = dev.metric.headline[-1] if dev else "score"
+    pseudo_labelled = sum(one.soft_labels is not None for one in data)
     log.info(
         "Training a %s head on %s: %d examples%s, %d epochs, on %s in %s.",
         *(
@@ -86,10 +88,14 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, lessons: Training
         *(recipe.epochs, stage.device, recipe.precision),
     )
     if "before" in record:
-        log.info("Before training: dev %s %.2f", judge, record["before"][judge])
+        log.info(
+            "Before training: dev %s %.2f", selection_metric, record["before"][selection_metric]
+        )
 
     trainer = Trainer(model, recipe, stage.accelerator, base.first_position, not fitted)
-    epoch = stage.fit(trainer, items, partial(dev.scores, model, folder) if dev else None, judge)
+    epoch = stage.fit(
+        trainer, instances, partial(dev.scores, model, folder) if dev else None, selection_metric
+    )
     result = {"epoch": epoch, "train_examples": len(data), "pseudo_labelled": pseudo_labelled}
     learned = lessons.learned | Provenance(hashes(one.example for one in data), hashes(held))
     stage.finish(lambda: _save(stage, trainer, folder, dev, learned, result))
@@ -99,7 +105,7 @@ def _save(
     stage: Stage,
     trainer: Trainer,
     folder: ModelFolder,
-    dev: Dev | None,
+    dev: DevSet | None,
     learned: Provenance,
     result: dict[str, Any],
 ) -> dict[str, Any]:

@@ -15,12 +15,12 @@ import torch
 from accelerate import Accelerator
 
 from spanread.errors import SpanreadError
+from spanread.heads.training import Instance
 from spanread.training.history import History
-from spanread.training.items import Item
 from spanread.training.plan import epoch_plan, rate_factor
 from spanread.training.recipe import Recipe
 from spanread.training.run import Run
-from spanread.training.step import Trainer
+from spanread.training.trainer import Trainer
 
 log = logging.getLogger("spanread")
 
@@ -33,7 +33,7 @@ _SECONDS_AT_RISK = 10
 
 @dataclass(frozen=True)
 class Loop:
-    """`validate` gives the model's dev scores. The one named `judge` picks the best epoch."""
+    """`validate` gives the model's dev scores. `selection_metric` picks the best epoch."""
 
     model: Any
     trainer: Trainer
@@ -42,18 +42,20 @@ class Loop:
     history: History
     accelerator: Accelerator
     validate: Callable[[], dict[str, float]] | None
-    judge: str
+    selection_metric: str
 
-    def fit(self, items: Sequence[Item], progress: Progress) -> int:
+    def fit(self, instances: Sequence[Instance], progress: Progress) -> int:
         """Train from the last checkpoint on. Leaves the best weights, and returns their epoch."""
         recipe = self.recipe
         assert recipe.epochs and recipe.learning_rate
         epochs = range(1, recipe.epochs + 1)
-        sizes = [[len(batch) for batch in epoch_plan(items, recipe, epoch)] for epoch in epochs]
+        sizes = [[len(batch) for batch in epoch_plan(instances, recipe, epoch)] for epoch in epochs]
         ends = np.cumsum([len(epoch) for epoch in sizes]).tolist()
-        # One scale for all steps weighs an item the same in a batch of few long ones or many short.
+        # One scale for all steps gives an instance the same weight in a small or a large batch.
         scale = ends[-1] / sum(map(sum, sizes))
-        batches = ((epoch, batch) for epoch in epochs for batch in epoch_plan(items, recipe, epoch))
+        batches = (
+            (epoch, batch) for epoch in epochs for batch in epoch_plan(instances, recipe, epoch)
+        )
 
         done, best = self._resume()
         saved = monotonic()
@@ -106,13 +108,13 @@ class Loop:
                 "Epoch %d of %d: dev %s %.2f",
                 epoch,
                 self.recipe.epochs,
-                self.judge,
-                scores[self.judge],
+                self.selection_metric,
+                scores[self.selection_metric],
             )
-            if not best or scores[self.judge] > best["score"] or not best["score"]:
+            if not best or scores[self.selection_metric] > best["score"] or not best["score"]:
                 weights = {k: v.to("cpu", copy=True) for k, v in self.model.state_dict().items()}
-                best = {"epoch": epoch, "score": scores[self.judge], "weights": weights}
-        self.history.draw(self.judge)
+                best = {"epoch": epoch, "score": scores[self.selection_metric], "weights": weights}
+        self.history.draw(self.selection_metric)
         return best
 
     def _anywhere(self, *flags: bool) -> list[bool]:

@@ -7,17 +7,12 @@ import torch
 import transformers
 
 from spanread.errors import DataError
-from spanread.heads.choice import inputs as choice
-from spanread.heads.span import decoding as span
-from spanread.heads.tag import decoding as tag
+from spanread.heads.registry import head_of
 from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
 from spanread.models.stored import CONFIG_FILE, SETTINGS_FILE
 from spanread.runtimes.torch import open_weights, quiet_transformers
 from spanread.training.recipe import Recipe
-
-# Few tokens are inside a mention. Starting from that spares the first steps.
-_TAG_PRIOR = -4.0
 
 
 def open_base(base: ModelFolder, recipe: Recipe) -> tuple[Any, bool]:
@@ -25,7 +20,7 @@ def open_base(base: ModelFolder, recipe: Recipe) -> tuple[Any, bool]:
     model, had_head = open_weights(
         base,
         base.settings.plain,
-        config=config_for(base, recipe, output_count(base.settings)),
+        config=config_for(base, recipe, head_of(base.settings).outputs(base.settings)),
         ignore_mismatched_sizes=True,
     )
     stored = (base.path / SETTINGS_FILE).exists()
@@ -41,44 +36,21 @@ def build_model(base: ModelFolder, settings: Settings, recipe: Recipe) -> tuple[
     if settings.plain:
         kind = transformers.AutoModelForQuestionAnswering
     with quiet_transformers():
-        config = config_for(base, recipe, output_count(settings))
+        config = config_for(base, recipe, head_of(settings).outputs(settings))
         new = kind.from_config(config, dtype=torch.float32)
     keep = had_head and (old.head, bool(old.questions)) == (settings.head, bool(settings.questions))
     for name in ("head", "qa_classifier"):  # Some have more layers between encoder and head.
         if keep and hasattr(model, name) and hasattr(new, name):
             setattr(new, name, getattr(model, name))
-    head, old_head = _head(new), _head(model)
+    layer, old_layer, training = (
+        output_layer(new),
+        output_layer(model),
+        head_of(settings).training(),
+    )
     setattr(new, new.base_model_prefix, model.base_model)
     with torch.no_grad():
-        if settings.head == "tag":
-            head.bias[tag.column(0, tag.INSIDE) :: tag.PER_QUESTION] = _TAG_PRIOR
-            head.weight[tag.LINK_TO] = 0
-        if settings.joint:  # It begins as the plain model, with nothing gained by any pairing.
-            head.weight[span.AS_END] = 0
-        if keep:
-            ours, theirs = _common_outputs(settings, old)
-            head.weight[ours], head.bias[ours] = old_head.weight[theirs], old_head.bias[theirs]
-    return new, keep and len(ours) >= (2 if settings.head == "span" else head.out_features)
-
-
-def _common_outputs(new: Settings, old: Settings) -> tuple[list[int], list[int]]:
-    """The outputs that mean the same in two heads of one kind: where they are in each."""
-    if not (new.questions and old.questions):
-        shared = list(range(min(output_count(new), output_count(old))))
-        return shared, shared
-    known = [question for question in new.questions if question in old.questions]
-    here, there = (
-        [
-            *range(tag.SHARED),
-            *(tag.column(questions.index(q), n) for q in known for n in range(tag.PER_QUESTION)),
-        ]
-        for questions in (new.questions, old.questions)
-    )
-    return here, there
-
-
-def head_parameters(model: Any) -> list[torch.nn.Parameter]:
-    return list(_head(model).parameters())
+        training.initialize(layer, settings)
+        return new, keep and training.inherit(layer, settings, old_layer, old)
 
 
 def depths(model: Any) -> dict[torch.nn.Parameter, int]:
@@ -90,16 +62,10 @@ def depths(model: Any) -> dict[torch.nn.Parameter, int]:
     return found
 
 
-def _head(model: Any) -> torch.nn.Linear:
+def output_layer(model: Any) -> torch.nn.Linear:
     """The last linear layer outside the encoder."""
     encoder = set(model.base_model.modules())
     return [m for m in model.modules() if isinstance(m, torch.nn.Linear) and m not in encoder][-1]
-
-
-def output_count(settings: Settings) -> int:
-    if settings.head == "choice":
-        return choice.OUTPUTS
-    return tag.outputs(settings) if settings.head == "tag" else span.outputs(settings)
 
 
 def config_for(base: ModelFolder, recipe: Recipe, outputs: int) -> Any:

@@ -1,42 +1,45 @@
-"""Which items each step learns from, and at what rate: pure functions of the recipe."""
+"""Which instances each step learns from, and at what rate: pure functions of the recipe."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from spanread.training.items import Item
+from spanread.heads.training import Instance
 from spanread.training.recipe import Recipe
 
 # Items are sorted by length within this many batches, which keeps both padding and bias low.
 _BATCHES_PER_BUCKET = 50
-# Pseudo-labelled items in an epoch, for each gold one.
+# Pseudo-labelled instances in an epoch, for each gold one.
 PSEUDO_RATIO = 3.0
 
 
-def epoch_items(items: Sequence[Item], recipe: Recipe, epoch: int) -> list[Item]:
-    """All the items with gold labels, and the next of those that a teacher labelled."""
+def epoch_instances(instances: Sequence[Instance], recipe: Recipe, epoch: int) -> list[Instance]:
+    """All the instances with gold labels, and the next of those that a teacher labelled."""
     gold, pseudo_labelled = (
-        [i for i in items if not i.pseudo_labelled],
-        [i for i in items if i.pseudo_labelled],
+        [i for i in instances if not i.pseudo_labelled],
+        [i for i in instances if i.pseudo_labelled],
     )
     count = math.ceil((recipe.pseudo_ratio or PSEUDO_RATIO) * len(gold))
     if not 0 < count < len(pseudo_labelled):
-        return list(items)
+        return list(instances)
     order = np.random.default_rng(recipe.seed).permutation(len(pseudo_labelled))
     turn = np.arange((epoch - 1) * count, epoch * count)
     return gold + [pseudo_labelled[at] for at in order.take(turn, mode="wrap")]
 
 
-def epoch_plan(items: Sequence[Item], recipe: Recipe, epoch: int) -> list[list[Item]]:
+def epoch_plan(instances: Sequence[Instance], recipe: Recipe, epoch: int) -> list[list[Instance]]:
     """One epoch's batches, each of like lengths and about `batch_tokens` tokens."""
     assert recipe.batch_tokens is not None
-    items = epoch_items(items, recipe, epoch)
+    instances = epoch_instances(instances, recipe, epoch)
     random = np.random.default_rng([recipe.seed, epoch])
-    full, empty = [item for item in items if not item.empty], [item for item in items if item.empty]
+    full, empty = (
+        [instance for instance in instances if not instance.empty],
+        [instance for instance in instances if instance.empty],
+    )
     drawn = random.permutation(len(empty))[: math.ceil(recipe.empty_windows * len(full))]
     chosen = full + [empty[at] for at in drawn]
-    sizes = np.array([item.tokens for item in chosen])
+    sizes = np.array([instance.length for instance in chosen])
     order = random.permutation(len(chosen))
     buckets = np.cumsum(sizes[order]) // (_BATCHES_PER_BUCKET * recipe.batch_tokens)
     # Every other bucket runs from long to short, so that a batch that spans two is still even.

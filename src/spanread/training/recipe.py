@@ -6,10 +6,19 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 from spanread.documents.decoding import read_text
 from spanread.errors import DataError
+from spanread.heads.registry import HEADS
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -25,12 +34,18 @@ INCIDENTAL = {
 }
 
 
+def _known_head(name: str) -> str:
+    if name not in HEADS:
+        raise ValueError(f"The heads are {', '.join(HEADS)}")
+    return name
+
+
 class Recipe(BaseModel):
     """None leaves a setting to be chosen from the data, the model and the machine."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    head: Literal["span", "tag", "choice"] | None = None
+    head: Annotated[str, AfterValidator(_known_head)] | None = None
     base: str | None = None
     layers: PositiveInt | None = None
     keep_head: bool = True
@@ -103,7 +118,8 @@ class Recipe(BaseModel):
             key = str(fault["loc"][0])
             where = "" if key in given else f"{file}: "
             if fault["type"] != "extra_forbidden":
-                raise DataError(f"{where}{key} is {fault['input']!r}. {fault['msg']}.") from None
+                why = fault["msg"].removeprefix("Value error, ")
+                raise DataError(f"{where}{key} is {fault['input']!r}. {why}.") from None
             close = get_close_matches(key, cls.model_fields, 1)
             advice = (
                 f"Did you mean {close[0]}?"

@@ -12,6 +12,8 @@ from spanread.data.identity import disjoint, hashes, linked_hashes
 from spanread.data.splitting import assign_folds
 from spanread.ensemble.folds import FoldedRun
 from spanread.errors import DataError
+from spanread.heads.registry import HEADS
+from spanread.heads.training import TokenizedExample
 from spanread.metrics.profile import fixed_questions
 from spanread.models.folder import ModelFolder
 from spanread.models.provenance import Provenance
@@ -21,12 +23,12 @@ from spanread.training import defaults, folds, leaks
 from spanread.training.adaptation import adapt
 from spanread.training.dev import askable, under_metric
 from spanread.training.finetuning import TrainingSet, fine_tune
-from spanread.training.labels import Labelled, settings_for, suits_one_pass, tokenized
+from spanread.training.labels import settings_for, tokenized
 from spanread.training.loop import Progress
+from spanread.training.pseudo_labels import PseudoLabeller, to_label
 from spanread.training.recipe import Recipe
 from spanread.training.stage import Stage, opened
 from spanread.training.teacher import Teacher
-from spanread.training.teaching import Labelling, to_label
 
 log = logging.getLogger("spanread")
 
@@ -86,7 +88,8 @@ class _Session:
         if self._teacher and self._teacher.model and not splits.train:
             recipe = recipe.filled(head=self._teacher.model.settings.head)
         self._recipe = recipe = defaults.head_and_base(recipe, examples)
-        if recipe.mask_answers and (recipe.head == "choice" or not splits.train):
+        self._head = HEADS[str(recipe.head)]
+        if recipe.mask_answers and (self._head.takes_options or not splits.train):
             raise DataError(
                 "mask_answers needs labelled passages, and there are none. Leave it out."
             )
@@ -110,16 +113,17 @@ class _Session:
         if copies := len(splits.unlabelled) - len(self._texts):
             log.info("Left out, as copies of dev documents: %d unlabelled examples.", copies)
         self._pool = self._to_label() if self._rounds else []
-        if recipe.head == "tag":
-            self._recipe = recipe.filled(one_pass=suits_one_pass(self._train or self._pool))
+        self._recipe = recipe.filled(
+            **self._head.training().default_options(self._train or self._pool)
+        )
+        always_answer = False
         if self._gold and (recipe.folds or recipe.adapt_epochs or self._rounds):
             folder = self._base.replace(settings_for(self._gold, self._base, self._recipe))
-            self._held = askable(self._held, folder)
+            self._held, always_answer = askable(self._held, folder), not folder.settings.abstains
         metric = under_metric(self._train, recipe.metric)[1].name if recipe.folds else recipe.metric
         if self._held:
             under_metric(self._held, metric)
-        always = recipe.head == "span" and bool(self._gold) and all(e.answers for e in self._train)
-        self._labelling = Labelling(stage, self._recipe, self._tokenize, always)
+        self._labeller = PseudoLabeller(stage, self._recipe, self._tokenize, always_answer)
 
     def _guarded(self, splits: Splits) -> tuple[list[Example], list[Example]]:
         """What is trained on and what is scored, given what the base and the teacher have seen."""
@@ -148,13 +152,13 @@ class _Session:
 
     def _to_label(self) -> list[Example]:
         questions: dict[str | None, dict[str, None]] = {}
-        if self._train and self._recipe.head != "choice" and fixed_questions(self._train):
+        if self._train and not self._head.takes_options and fixed_questions(self._train):
             for example in self._train:
                 for case in {None, example.case}:
                     questions.setdefault(case, {})[example.question] = None
         elif self._teacher and self._teacher.model:
             questions[None] = dict.fromkeys(self._teacher.model.settings.questions or ())
-        pool = to_label(self._texts, self._train, questions, str(self._recipe.head))
+        pool = to_label(self._texts, self._train, questions, self._head)
         if not pool:
             reason = "Every unlabelled example is a copy of a labelled one"
             if not self._train:
@@ -210,7 +214,9 @@ class _Session:
             raise self._origin.leak(part, f"fold {fold}", advice)
         return self._teacher and self._teacher.for_fold(fold, part)
 
-    def _adapted(self, name: str, gold: Sequence[Labelled], texts: list[Example]) -> ModelFolder:
+    def _adapted(
+        self, name: str, gold: Sequence[TokenizedExample], texts: list[Example]
+    ) -> ModelFolder:
         """The base, adapted if the recipe says so. The labels count only with `mask_answers`."""
         if not self._recipe.adapt_epochs:
             return self._base
@@ -228,7 +234,7 @@ class _Session:
         last: Stage,
         home: str,
         base: ModelFolder,
-        gold: list[Labelled],
+        gold: list[TokenizedExample],
         pool: list[Example],
         teacher: Teacher | None,
     ) -> None:
@@ -245,7 +251,7 @@ class _Session:
                     )
                     learned |= teacher.learned
                     if not (gold or any(one.example.answers != [] for one in pseudo_labelled)):
-                        self._labelling.discard(name)
+                        self._labeller.discard(name)
                         raise DataError(
                             f"{teacher.name} finds no answer in the unlabelled data, so there is "
                             "nothing to learn. Use another teacher, or other data."
@@ -255,9 +261,9 @@ class _Session:
                 fine_tune(stage, self._recipe, base, lessons)
             teacher = Teacher.of(stage.run.path)
 
-    def _taught(self, name: str, teacher: Teacher, pool: list[Example]) -> list[Labelled]:
+    def _taught(self, name: str, teacher: Teacher, pool: list[Example]) -> list[TokenizedExample]:
         if teacher is not self._teacher:
-            return self._labelling.labels(name, teacher, pool)
+            return self._labeller.labels(name, teacher, pool)
         wanted = {(e.question, e.sources[0].text, *(e.choices or ())) for e in pool}
         return [
             one
@@ -266,7 +272,7 @@ class _Session:
         ]
 
     @cached_property
-    def _shared_labels(self) -> list[Labelled]:
+    def _shared_labels(self) -> list[TokenizedExample]:
         """A teacher that may teach every fold is asked only once."""
         assert self._teacher
-        return self._labelling.labels("stages/labels-1.jsonl", self._teacher, self._pool)
+        return self._labeller.labels("stages/labels-1.jsonl", self._teacher, self._pool)

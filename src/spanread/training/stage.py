@@ -20,14 +20,14 @@ from accelerate import Accelerator
 from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from spanread.files import claimed_folder
+from spanread.heads.training import Instance
 from spanread.models.stored import FOLDED_RUN_FILE, RUN_FILE, RunRecord
 from spanread.runtimes.devices import choose_device, limit_threads
 from spanread.training.history import History, check_trackers
-from spanread.training.items import Item
 from spanread.training.loop import Loop, Progress
 from spanread.training.recipe import INCIDENTAL, Recipe
 from spanread.training.run import Run
-from spanread.training.step import Trainer
+from spanread.training.trainer import Trainer
 
 log = logging.getLogger("spanread")
 
@@ -79,17 +79,19 @@ class Stage:
     def fit(
         self,
         trainer: Trainer,
-        items: Sequence[Item],
+        instances: Sequence[Instance],
         validate: Callable[[], dict[str, float]] | None = None,
-        judge: str = "score",
+        selection_metric: str = "score",
     ) -> int:
         """Train from the last checkpoint on, and return the epoch whose weights were kept."""
         model, recipe = trainer.model, trainer.recipe
         accelerator = Accelerator(log_with=recipe.report_to or None, project_dir=self.run.path)
         history = History(self.run.path, accelerator, recipe, self.record["id"])
-        loop = Loop(model, trainer, recipe, self.run, history, accelerator, validate, judge)
+        loop = Loop(
+            model, trainer, recipe, self.run, history, accelerator, validate, selection_metric
+        )
         try:
-            return loop.fit(items, self.progress)
+            return loop.fit(instances, self.progress)
         finally:
             for tracker in accelerator.trackers:
                 tracker.finish()

@@ -7,26 +7,23 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from spanread.data.identity import text_hash
 from spanread.errors import DataError
 from spanread.files import replacing
-from spanread.heads.tag.characters import expit
+from spanread.heads.head import Head
+from spanread.heads.registry import HEADS
+from spanread.heads.training import TokenizedExample
 from spanread.models.stored import opening
 from spanread.reading.evidence import (
-    ChoiceScores,
     RawScores,
-    SpanScores,
     from_dict,
     from_prediction,
     to_dict,
 )
 from spanread.reading.reader import BaseReader
-from spanread.records import Answer, BadRecord, Example, Span
+from spanread.records import BadRecord, Example
 from spanread.text.tokens import Tokens
 from spanread.training.dev import own_share
-from spanread.training.labels import Labelled
 from spanread.training.recipe import Recipe
 from spanread.training.stage import Stage
 from spanread.training.teacher import Teacher
@@ -38,7 +35,7 @@ def to_label(
     unlabelled: list[Example],
     gold: list[Example],
     questions: Mapping[str | None, Collection[str]],
-    head: str,
+    head: Head,
 ) -> list[Example]:
     """What is worth a teacher's time: each question once, and none that has a gold label.
 
@@ -49,7 +46,7 @@ def to_label(
         return text_hash(e.sources[0].text), e.question, *(e.choices or ())
 
     taken, found = set(map(key, gold)), []
-    multi = head == "tag" and all(example.multi for example in gold)
+    multi = head.gives_all_answers and all(example.multi for example in gold)
     for example in unlabelled:
         asked = [example]
         if not example.question:
@@ -62,10 +59,10 @@ def to_label(
             asked = [
                 replace(example, id=f"{example.id}#{n}", question=q) for n, q in enumerate(fixed, 1)
             ]
-        if len(example.sources) > 1 or bool(example.choices) != (head == "choice"):
+        if len(example.sources) > 1 or bool(example.choices) != head.takes_options:
             raise DataError(
-                f"The unlabelled example {example.id} does not suit a {head} head. Give it one "
-                f"context and {'its' if head == 'choice' else 'no'} choices."
+                f"The unlabelled example {example.id} does not suit a {head.name} head. Give it "
+                f"one context and {'its' if head.takes_options else 'no'} choices."
             )
         for one in asked:
             if key(one) not in taken:
@@ -75,7 +72,7 @@ def to_label(
 
 
 @dataclass(frozen=True)
-class Labelling:
+class PseudoLabeller:
     """With `always_answer`, the gold labels have no unanswerable question, and nor will these."""
 
     stage: Stage
@@ -83,17 +80,21 @@ class Labelling:
     tokenize: Callable[..., Tokens]
     always_answer: bool
 
-    def labels(self, name: str, teacher: Teacher, examples: list[Example]) -> list[Labelled]:
+    def labels(
+        self, name: str, teacher: Teacher, examples: list[Example]
+    ) -> list[TokenizedExample]:
         """The examples with the teacher's labels, which are kept in the file `name`."""
         path = self.stage.run.path / name
         if not self.stage.once(path.exists):
             self._write(path, teacher, examples)
-        found, failed = [], []
+        found, failed, training = [], [], HEADS[str(self.recipe.head)].training()
         with opening(path), path.open("rb") as lines:
             for example, line in zip(examples, lines, strict=True):
                 if isinstance(evidence := from_dict(json.loads(line)), BadRecord):
                     failed.append(evidence)
-                elif one := self._labelled(example, evidence):
+                    continue
+                tokens = self.tokenize(example.sources[0].text, example.sources[0].running)
+                if one := training.pseudo_label(example, tokens, evidence, self.always_answer):
                     found.append(one)
         why = f" The first is {failed[0].id}: {failed[0].error}" if failed else ""
         if not found:
@@ -115,7 +116,7 @@ class Labelling:
         count = accelerator.num_processes
         parts = [path.with_suffix(f".{n + 1}-of-{count}.partial") for n in range(count)]
         path.parent.mkdir(parents=True, exist_ok=True)
-        log.info("Labelling %d examples.", len(examples))
+        log.info("PseudoLabeller %d examples.", len(examples))
         share = own_share(accelerator, examples)
         with parts[accelerator.process_index].open("ab", buffering=0) as file:
             done, size = _settled(parts[accelerator.process_index])
@@ -129,42 +130,12 @@ class Labelling:
     def _evidence(
         self, reader: BaseReader, examples: list[Example]
     ) -> Iterator[RawScores | BadRecord]:
-        head = self.recipe.head
-        if self.recipe.pseudo_labels == "soft" and reader.head == head:
+        head = HEADS[str(self.recipe.head)]
+        if self.recipe.pseudo_labels == "soft" and reader.head == head.name:
             return reader.evidence(examples)
         found = reader.predict(examples, exact=True, always_answer=self.always_answer or None)
-        return map(from_prediction, (replace(e, multi=head == "tag") for e in examples), found)
-
-    def _labelled(self, example: Example, evidence: RawScores) -> Labelled | None:
-        tokens = self.tokenize(example.sources[0].text, example.sources[0].running)
-        mentions: list[list[Span]] = []
-        if isinstance(evidence, ChoiceScores):
-            if not len(probabilities := evidence.probabilities):
-                return None
-            return Labelled(
-                replace(example, label=int(probabilities.argmax())),
-                tokens,
-                [],
-                [],
-                True,
-                probabilities,
-            )
-        if isinstance(evidence, SpanScores):
-            if self.always_answer:
-                evidence = replace(evidence, null=-np.inf)
-            each, null = evidence.probabilities()
-            probabilities = np.column_stack([evidence.places[:, 1:], each])
-            mentions = [[(a, b)] for _, a, b in evidence.places[: int(null < 0.5)].tolist()]
-            if self.always_answer and not mentions:
-                return None
-        else:
-            [cells] = evidence.documents
-            probabilities = np.column_stack([cells.rows[:, :2], expit(cells.rows[:, 2])])
-            if len(probabilities):
-                mentions = [spans for spans, _ in cells.mentions(tokens.text, 0, False)]
-        answers = [Answer.quote(example.sources[0], spans) for spans in mentions]
-        return Labelled(
-            replace(example, answers=answers), tokens, mentions, [], True, probabilities
+        return map(
+            from_prediction, (replace(e, multi=head.gives_all_answers) for e in examples), found
         )
 
 

@@ -9,12 +9,13 @@ import torch
 from accelerate import Accelerator
 
 from spanread.errors import ModelError
+from spanread.heads.registry import HEADS
+from spanread.heads.training import Instance
 from spanread.runtimes.devices import out_of_memory
 from spanread.runtimes.torch import forward, like_lengths, quiet_transformers
 from spanread.text.inputs import Inputs
 from spanread.training.cpu import suit_to_cpu
-from spanread.training.items import Item
-from spanread.training.model import depths, head_parameters
+from spanread.training.model import depths, output_layer
 from spanread.training.recipe import Recipe
 
 log = logging.getLogger("spanread")
@@ -73,12 +74,13 @@ class Trainer:
 
     def _fast_weights(self) -> list[torch.nn.Parameter]:
         """Those of a new head that take a higher rate."""
-        return head_parameters(self.model) if self.recipe.head == "tag" else []
+        boosted = HEADS[str(self.recipe.head)].training().boosts_new_layer
+        return list(output_layer(self.model).parameters()) if boosted else []
 
     def step(
-        self, batch: Sequence[Item], scale: float, rate: float, seed: int, done: float = 0
+        self, batch: Sequence[Instance], scale: float, rate: float, seed: int, done: float = 0
     ) -> tuple[float, float]:
-        """Learn from a batch. Returns the sum of its items' losses, and the gradient's norm.
+        """Learn from a batch. Returns the sum of its instances' losses, and the gradient's norm.
 
         The gradient is that of `scale` times that sum. `done` is the share of the run behind it.
         """
@@ -120,14 +122,14 @@ class Trainer:
                 weight.data.copy_(before)
 
     def _whole_gradient(
-        self, batch: Sequence[Item], scale: float, seed: int, size: float | None
+        self, batch: Sequence[Instance], scale: float, seed: int, size: float | None
     ) -> torch.Tensor:
         at, processes = self._accelerator.process_index, self._accelerator.num_processes
         loss = self._gradient(batch[at::processes], scale, seed, size)
         return self._sum_over_processes(loss) if processes > 1 else loss
 
     def _gradient(
-        self, items: Sequence[Item], scale: float, seed: int, size: float | None
+        self, instances: Sequence[Instance], scale: float, seed: int, size: float | None
     ) -> torch.Tensor:
         """Out of memory, it starts the batch again in smaller parts, and keeps to those."""
         while True:
@@ -136,24 +138,26 @@ class Trainer:
             total = torch.zeros((), device=self.model.device)
             try:
                 for part in like_lengths(
-                    [item.tokens for item in items], self._micro_tokens, padding=0.3
+                    [instance.length for instance in instances], self._micro_tokens, padding=0.3
                 ):
-                    total += self._backward([items[at] for at in part], scale, size)
+                    total += self._backward([instances[at] for at in part], scale, size)
                 return total
             except RuntimeError as error:
                 if not out_of_memory(error):
                     raise
-            self._use_less_memory(len(part), sum(items[at].tokens for at in part))
+            self._use_less_memory(len(part), sum(instances[at].length for at in part))
 
-    def _backward(self, items: Sequence[Item], scale: float, size: float | None) -> torch.Tensor:
+    def _backward(
+        self, instances: Sequence[Instance], scale: float, size: float | None
+    ) -> torch.Tensor:
         """With a `size`, half the loss is taken with the embeddings nudged the worst way."""
         if not size:
-            self.scaler.scale((loss := self._loss(items)) * scale).backward()
+            self.scaler.scale((loss := self._loss(instances)) * scale).backward()
             return loss.detach()
         model, seen = self.model, []
         embeddings = getattr(model.base_model, "embeddings", None) or model.get_input_embeddings()
         with embeddings.register_forward_hook(lambda _, __, output: seen.append(output)):
-            loss = self._loss(items)
+            loss = self._loss(instances)
         seen[0].retain_grad()
         self.scaler.scale(loss * scale / 2).backward()
         # Each sequence moves by `size` times its own length. Padding has no gradient and no say.
@@ -162,18 +166,22 @@ class Trainer:
         lengths = [torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True) for x in (states, slope)]
         nudge = slope / lengths[1].clamp(min=1e-20) * size * lengths[0]
         with embeddings.register_forward_hook(lambda _, __, output: output + nudge):
-            self.scaler.scale(self._loss(items) * scale / 2).backward()
+            self.scaler.scale(self._loss(instances) * scale / 2).backward()
         return loss.detach()
 
     def _outputs(self, inputs: Sequence[Inputs]) -> torch.Tensor:
         return forward_in(self.recipe.precision, self.model, inputs, self._first_position)
 
-    def _loss(self, items: Sequence[Item]) -> torch.Tensor:
-        rows = iter(self._outputs([one for item in items for one in item.inputs]).unbind())
-        return torch.stack([item.loss([next(rows) for _ in item.inputs]) for item in items]).sum()
+    def _loss(self, instances: Sequence[Instance]) -> torch.Tensor:
+        rows = iter(
+            self._outputs([one for instance in instances for one in instance.inputs]).unbind()
+        )
+        return torch.stack(
+            [instance.loss([next(rows) for _ in instance.inputs]) for instance in instances]
+        ).sum()
 
-    def _use_less_memory(self, items: int, tokens: int) -> None:
-        if items > 1:
+    def _use_less_memory(self, instances: int, tokens: int) -> None:
+        if instances > 1:
             self._micro_tokens = tokens // 2
             log.warning("Out of memory. Going on with %d tokens at a time.", self._micro_tokens)
         elif (
