@@ -227,7 +227,10 @@ def write_pdf(rows: Rows, path: Path, ruled: bool = False) -> None:
 
     style: list[Any] = [("GRID", (0, 0), (-1, -1), 0.5, "black")] if ruled else []
     if len(rows) % 3:
-        style += [("FONT", (0, 0), (-1, 0), "Helvetica-Bold"), ("ALIGN", (-1, 0), (-1, -1), "RIGHT")]
+        style += [
+            ("FONT", (0, 0), (-1, 0), "Helvetica-Bold"),
+            ("ALIGN", (-1, 0), (-1, -1), "RIGHT"),
+        ]
     table = platypus.Table(rows, style=style, repeatRows=len(rows) % 2, spaceBefore=9, spaceAfter=9)
     before, after = (
         platypus.Paragraph(text, getSampleStyleSheet()["Normal"]) for text in (BEFORE, AFTER)

@@ -17,10 +17,8 @@ from numpy.typing import NDArray
 from spanread.text.languages import FUNCTION_WORDS
 from spanread.text.rows import ADDED, Piece, Shown, table_sentences
 from spanread.text.running import running_lines
-from spanread.text.spans import merge_spans
+from spanread.text.spans import Span, merge_spans
 from spanread.text.tables import Row, Table, find_tables
-
-Span = tuple[int, int]
 
 _BLANK = r"[\s\x00-\x1f\x7f-\x9f]"
 _LINE_END = r"[^\S\r\n\f\u2028]*[\r\n\f\u2028]\s*"

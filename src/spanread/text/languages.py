@@ -38,10 +38,10 @@ def _is_english(text: str) -> bool:
         if sum(map(common.__contains__, words)) >= share * len(words):
             return True
     plain = _PLAIN_WORD.findall(text)
-    accented = not all(map(str.isascii, plain))
-    if len(set(plain)) < (1 if accented else _FEWEST_WORDS) or len(plain) < _COMMON_SHARE * len(
-        words
-    ):
+    # Sentences in other languages have accents or short words. A list of English nouns has neither.
+    accented, short = not all(map(str.isascii, plain)), sum(len(word) < 4 for word in plain)
+    like_a_sentence = len(set(plain)) >= _FEWEST_WORDS and short >= 0.1 * len(plain)
+    if not (accented or like_a_sentence) or len(plain) < _COMMON_SHARE * len(words):
         return True
     probabilities = dict(_identifier().rank(" ".join(plain)))
     return bool(probabilities["en"] > _UNLIKELY or max(probabilities.values()) < 0.4)

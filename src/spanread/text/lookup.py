@@ -5,20 +5,22 @@ question quotes a cell, it is shown that row, and the table's other rows cannot 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from spanread.text.languages import FUNCTION_WORDS
-from spanread.text.rows import Piece, lookup_sentences, naming_columns
+from spanread.text.rows import Piece, Shown, lookup_sentences, naming_columns
 from spanread.text.scripts import WORD
+from spanread.text.spans import Span
 from spanread.text.tables import Row
-
-Span = tuple[int, int]
 
 # A longer cell is prose. It names no row, and may hold an answer whichever row is named.
 _LONGEST_CELL = 80
 # Words that so many rows match equally well do not single any out.
 _MOST_ROWS = 50
+# In a table with fewer rows, the model can tell for itself that a name is absent.
+_FEW_ROWS = 8
 
 
 class Lookup(NamedTuple):
@@ -34,8 +36,9 @@ class RowIndex:
     def __init__(self, text: str, rows: list[Row]) -> None:
         tables: dict[tuple[str, ...], list[Row]] = defaultdict(list)
         for row in rows:
-            if row.headers:
-                tables[tuple(text[a:b] for a, b in row.headers)].append(row)
+            if row.headers:  # A record may lack any key but its first.
+                headers = row.headers[:1] if row.is_record else row.headers
+                tables[tuple(text[a:b] for a, b in headers)].append(row)
         self._text, self._tables = text, list(tables.values())
         self._naming = [naming_columns(text, table) for table in self._tables]
         self._holders: dict[str, list[tuple[int, int]]] = defaultdict(list)
@@ -45,40 +48,74 @@ class RowIndex:
                     self._holders[word].append((table, number))
 
     def look_up(self, question: str) -> Lookup:
-        """In each table, the rows with most of the question's words, if it quotes a cell."""
-        asked = _words(question)
+        """In each table, the rows whose cells the question quotes at greatest length."""
+        asked, names = _words(question), _names(question)
         counts = Counter(holder for word in set(asked) for holder in self._holders.get(word, ()))
-        best: dict[int, list[int]] = defaultdict(list)
+        candidates: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for (table, number), count in counts.most_common():
-            if not best[table] or count == counts[table, best[table][0]]:
-                best[table].append(number)
+            candidates[table].append((number, count))
         found = Lookup([], [])
-        for table, numbers in sorted(best.items()):
-            rows = (self._tables[table][number] for number in sorted(numbers))
-            named = [(row, columns) for row in rows if (columns := list(self._quoted(row, asked)))]
+        for table, rows in enumerate(self._tables):
+            headers = {word for a, b in rows[0].headers or () for word in _words(self._text[a:b])}
+            own_names = [own for name in names if (own := [w for w in name if w not in headers])]
+            matches = defaultdict(list)
+            for number, count in candidates[table][: 4 * _MOST_ROWS]:
+                length, columns = self._quoted(rows[number], asked, own_names)
+                if columns:
+                    matches[count, length].append((number, columns))
+            named = sorted(matches[max(matches)]) if matches else []
             if 0 < len(named) <= _MOST_ROWS:
-                for row, columns in named:
+                for number, columns in named:
+                    row = rows[number]
                     found.pieces.extend(
                         lookup_sentences(self._text, row, columns, self._naming[table])
                     )
                     found.replaced.extend(row.cells)
-                for row in self._tables[table]:
-                    spans = (*row.cells, *(row.headers or ()))
-                    found.replaced.extend((a, b) for a, b in spans if b - a <= _LONGEST_CELL)
+            elif not named and len(rows) >= _FEW_ROWS and any(map(self._lacks, own_names)):
+                start, end = max(rows[0].headers or (), key=lambda span: span[1] - span[0])
+                found.pieces.extend([Shown(self._text[start:end], start, copy=True), ". "])
+            else:
+                continue
+            spans = {span for row in rows for span in (*row.cells, *(row.headers or ()))}
+            found.replaced.extend((a, b) for a, b in spans if b - a <= _LONGEST_CELL)
         return found
 
     def _cells(self, row: Row) -> list[list[str]]:
         return [_words(self._text[a:b]) if b - a <= _LONGEST_CELL else [] for a, b in row.cells]
 
-    def _quoted(self, row: Row, asked: list[str]) -> Iterator[int]:
-        """The columns whose cells the question holds whole, if it leaves one to ask about."""
-        question, cells = f" {' '.join(asked)} ", self._cells(row)
-        quoted = [
-            column
-            for column, words in enumerate(cells)
-            if not FUNCTION_WORDS.issuperset(words) and f" {' '.join(words)} " in question
-        ]
-        return iter(quoted if len(quoted) < len(cells) else ())
+    def _quoted(self, row: Row, asked: list[str], names: list[list[str]]) -> tuple[int, list[int]]:
+        """How many words of a row's cells the question quotes whole, and in which columns.
+
+        Failing those, the columns that hold one of its names, as "Yara Novak" holds "Novak". There
+        are none if no column would be left to ask about.
+        """
+        cells = self._cells(row)
+        filled = [(n, cell) for n, cell in enumerate(cells) if not FUNCTION_WORDS.issuperset(cell)]
+        whole = [n for n, cell in filled if _holds(asked, cell)]
+        columns = whole or [n for n, cell in filled if any(_holds(cell, name) for name in names)]
+        return sum(len(cells[n]) for n in whole), columns if len(columns) < len(cells) else []
+
+    def _lacks(self, name: list[str]) -> bool:
+        return f" {' '.join(name)} " not in self._all_words
+
+    @cached_property
+    def _all_words(self) -> str:
+        return f" {' '.join(_words(self._text))} "
+
+
+def _holds(words: list[str], part: list[str]) -> bool:
+    return f" {' '.join(part)} " in f" {' '.join(words)} "
+
+
+def _names(question: str) -> list[list[str]]:
+    """The runs of words that have a capital or a digit, less the first word and lone acronyms."""
+
+    def is_name(word: str) -> bool:
+        return (word[0].isupper() or word[-1].isdigit()) and word.lower() not in FUNCTION_WORDS
+
+    runs = groupby(WORD.findall(question)[1:], is_name)
+    names = (" ".join(run) for named, run in runs if named)
+    return [_words(name) for name in names if not (name.isalpha() and name.isupper())]
 
 
 def _words(text: str) -> list[str]:

@@ -15,8 +15,7 @@ from rapidfuzz.distance import OSA, LCSseq, Levenshtein
 
 from spanread.text.locate import fold, loose_matches, occurrences
 from spanread.text.scripts import UNSPACED, WORD
-
-Span = tuple[int, int]
+from spanread.text.spans import Span
 
 _CLOSE, _CLOSE_FOR_ONE_WORD = 0.85, 0.9
 _SHORTEST_MISSPELT, _FEWEST_WITH_A_WRONG_CHARACTER = 5, 8

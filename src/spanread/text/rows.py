@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from spanread.text.tables import Row, Table, is_number
-
-Span = tuple[int, int]
+from spanread.text.spans import Span
+from spanread.text.tables import Row, Table
 
 # The offset of words that are not in the document.
 ADDED = -1
@@ -26,7 +25,6 @@ Piece = str | Shown
 _MOST_NAMING_COLUMNS, _LONGEST_NAME = 3, 80
 _UNIT = re.compile(r"(?<=\S) ?[(（][^()（）]{1,20}[)）]$")
 _ABBREVIATIONS = {
-    "": "value",
     "#": "number",
     "no": "number",
     "nr": "number",
@@ -44,14 +42,15 @@ def table_sentences(text: str, table: Table) -> Iterator[Piece]:
     """The header row, and a sentence for each cell: "The salary of Yara Novak is $95,211."."""
     naming, headers = naming_columns(text, table.rows), table.rows[0].headers
     yield " "
-    if headers and table.span[0] <= headers[0][0] and headers[-1] < table.rows[0].cells[0]:
+    if headers and table.span[0] <= headers[0][0] and not table.rows[0].is_record:
         yield from _listed(text, headers)
     for row in table.rows:
         if not row.headers:
             yield from _listed(text, row.cells)
             continue
         for column in row.filled(naming):
-            yield from (_header(text, row, column), ": ", _cell(text, row.cells[column]), ". ")
+            header = _header(text, row, column)
+            yield from (header, ": " if header.words else "", _cell(text, row.cells[column]), ". ")
         yield from _sentences(text, row, naming)
 
 
@@ -59,9 +58,8 @@ def lookup_sentences(text: str, row: Row, named: list[int], naming: list[int]) -
     """The sentences of a row that a question names by the cells in the columns `named`."""
     if row.caption:
         yield text[slice(*row.caption)].rstrip(".:") + ". "
-    names = [row.cells[column] for column in row.filled(naming) if column not in named]
-    if names and not is_number(text[slice(*names[0])]) and _is_latin(text, row):
-        yield from (_cell(text, names[0], copy=True), " has ", *_subject(text, row, named), ". ")
+    if (names := [column for column in naming if column not in named]) and _is_latin(text, row):
+        yield from (*_subject(text, row, names[:1]), " has ", *_subject(text, row, named), ". ")
     yield from _sentences(text, row, named)
 
 
@@ -69,7 +67,7 @@ def naming_columns(text: str, rows: list[Row]) -> list[int]:
     """The fewest leading columns that tell the rows apart, not counting one that numbers them."""
     naming: list[int] = []
     names: list[list[str]] = []
-    for column in range(min(len(rows[0].cells) - 1, _MOST_NAMING_COLUMNS)):
+    for column in range(min(*(len(row.cells) - 1 for row in rows), _MOST_NAMING_COLUMNS)):
         cells = [text[slice(*row.cells[column])] for row in rows]
         if max(map(len, cells)) > _LONGEST_NAME:
             break
@@ -84,9 +82,9 @@ def naming_columns(text: str, rows: list[Row]) -> list[int]:
 
 def _listed(text: str, cells: list[Span]) -> Iterator[Piece]:
     cells = [cell for cell in cells if cell[0] < cell[1]]
-    between = " " if cells and text[cells[0][1] - 1] in ":：" else ": " if len(cells) == 2 else ", "
     for number, cell in enumerate(cells, 1):
-        yield from (_cell(text, cell), ". " if number == len(cells) else between)
+        end = ". " if number == len(cells) else ": " if len(cells) == 2 else ", "
+        yield from (_cell(text, cell), " " if text[cell[1] - 1] in ".:：。" else end)
 
 
 def _sentences(text: str, row: Row, naming: Sequence[int]) -> Iterator[Piece]:
@@ -95,7 +93,7 @@ def _sentences(text: str, row: Row, naming: Sequence[int]) -> Iterator[Piece]:
         if column in naming:
             continue
         header, value = _header(text, row, column), _cell(text, row.cells[column])
-        end = ". "
+        end = " " if value.words.endswith(".") else ". "
         if unit := _UNIT.search(header.words):
             header, end = header._replace(words=header.words[: unit.start()]), unit[0] + end
         if not subject:
@@ -104,6 +102,8 @@ def _sentences(text: str, row: Row, naming: Sequence[int]) -> Iterator[Piece]:
             yield from (*subject, "的", header, "是", value, end.replace(". ", "。"))
         elif header.words in ("from", "to", "by"):
             yield from (*subject, " is ", header, " ", value, end)
+        elif not header.words:
+            yield from (*subject, " is ", value, end)
         elif header.words.isdigit():
             yield from ("The value of ", *subject, " in ", header, " is ", value, end)
         else:
@@ -130,8 +130,7 @@ def _header(text: str, row: Row, column: int, copy: bool = False) -> Shown:
     if spelled_out := _ABBREVIATIONS.get(words.lower().rstrip(".")):
         return Shown(spelled_out, ADDED)
     lower = " ".join(w if w.isupper() and len(w) < 5 else w.lower() for w in words.split(" "))
-    in_row = row.headers[-1] > row.cells[0]
-    return Shown(lower if len(lower) == len(words) else words, start, copy or not in_row)
+    return Shown(lower if len(lower) == len(words) else words, start, copy or not row.is_record)
 
 
 def _cell(text: str, span: Span, copy: bool = False) -> Shown:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
 
-Span = tuple[int, int]
+from spanread.text.spans import Span
 
 # A header or a footer has at most this many lines, each of at most this length.
 _MOST_LINES, _LONGEST_LINE = 4, 300
@@ -13,6 +13,11 @@ _MOST_LINES, _LONGEST_LINE = 4, 300
 _SHARE, _ENOUGH_PAGES = 0.4, 5
 _PAGE, _LINE = re.compile(r"[^\f]+"), re.compile(r"\S(?:[^\r\n]*\S)?")
 _NUMBER = re.compile(r"(?<!\d)\d{1,4}(?!\d)")
+# "Invoice 1041" or "Order no. 7" names what is on its page, even if the next page has the next.
+_NUMBERED_THING = re.compile(
+    r"(?i)(?!.*\b(?:p|pg|pages?|p[aá]gina|seite|sheet|slide)\b)"
+    r"(?:[a-z]+ |.*(?:[#:]|\bno\.?|\bnumber) ?)(?:[a-z]+-?)?[\d-]+"
+)
 
 
 @lru_cache(maxsize=2)
@@ -55,7 +60,7 @@ def _candidates(text: str, spans: list[Span], page: int) -> Iterator[tuple[Span,
         numbered = (
             (line[: n.start()], int(n[0]) - page, line[n.end() :]) for n in _NUMBER.finditer(line)
         )
-        yield span, {line, *numbered}
+        yield span, {line} if _NUMBERED_THING.fullmatch(line) else {line, *numbered}
 
 
 def around_running(text: str, spans: list[Span]) -> list[Span]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+Span = tuple[int, int]
 
-def merge_spans(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+
+def merge_spans(spans: Iterable[Span]) -> list[Span]:
     """The same characters as sorted spans that neither overlap nor touch."""
-    merged: list[tuple[int, int]] = []
+    merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:
             merged[-1] = (merged[-1][0], max(end, merged[-1][1]))

@@ -4,21 +4,28 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import pairwise
 
-Span = tuple[int, int]
+from spanread.text.languages import FUNCTION_WORDS
+from spanread.text.spans import Span
 
 _LINE = re.compile(r"[^\r\n\f]+")
-_RULE = re.compile(r"[\s|:+]*[-=]{2,}[-=\s|:+]*|\s*\|[-\s|:]*-[-\s|:]*")
+_RULE = re.compile(r"(?=.*?(?:[-=]{2}|\|[ :]?-))[-=\s|:+]*+")
 _CELLS = {
     "\t": re.compile(r'(?:^|\t)(?:"((?:[^"\t]|"")*)"(?=\t|$)|([^\t]*))'),
     "|": re.compile(r"(?:^|\|)((?:\\\||[^|])*)"),
     ";": re.compile(r'(?:^|;)(?: *"((?:[^"]|"")*)" *(?=;|$)|([^;]*))'),
     ",": re.compile(r'(?:^|,)(?: *"((?:[^"]|"")*)" *(?=,|$)|([^,]*))'),
 }
-_FIELD = re.compile(r"\s*(?:[-*•]\s+)?([^\W\d][^:：\t|]{0,39}?)\s*(?::\s|：)\s*(\S.*?)\s*")
+_FIELD = re.compile(
+    r"\s*+(?:[-*•]\s++)?((?:[^\W\d]|\d{4}\b)[^:：\t|]{0,39}?)\s*+(?::\s|：)\s*+(.*\S)\s*"
+)
+_LIST_MARK = re.compile(r"\(?(?:\d[\d.]*|[A-Za-z]|[ivx]+)[.)]|[-–*•·●▪◦o]")
+_SENTENCE = re.compile(r"(?:\S+\s+){3}.*[.!;]|.*[。！]")
+_LABEL = re.compile(r":(?:\s|$)|：")
+_DIGIT, _LOWER_CASE_WORDS = re.compile(r"\d"), FUNCTION_WORDS - {"yes", "no", "a", "i", "s"}
 _YEAR, _THOUSANDS = re.compile(r"(19|20)\d\d([-/–]\d+)?"), re.compile(r"\d,\d{3}\b")
-_LONGEST_LINE, _LONGEST_HEADER = 5000, 80
+_LONGEST_LINE, _LONGEST_HEADER, _LONGEST_FORM = 5000, 80, 30
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,11 @@ class Row:
     cells: list[Span]
     headers: list[Span] | None
     caption: Span | None = None
+
+    @property
+    def is_record(self) -> bool:
+        """Whether each header stands beside its own value, as in `key: value` lines."""
+        return self.headers is not None and self.headers[-1] > self.cells[0]
 
     def filled(self, columns: Iterable[int]) -> list[int]:
         """Those of some columns in which the row has a value."""
@@ -47,9 +59,9 @@ class Table:
 
 def find_tables(text: str) -> list[Table]:
     """The tables of a text, in order."""
-    if text.count("\n") + text.count("\r") < 1:
-        return []
     lines = [m.span() for m in _LINE.finditer(text) if m[0].strip() and not _RULE.fullmatch(m[0])]
+    if len(lines) < 2:
+        return []
     tables: list[Table] = []
     taken = bytearray(len(text))
     for table in (
@@ -69,30 +81,24 @@ def is_number(cell: str) -> bool:
 
 
 def _delimited(text: str, lines: list[Span], mark: str) -> Iterator[Table]:
-    """The runs of lines that `mark` cuts into the same number of cells."""
-    if mark not in text:
-        return
+    """The tables among the runs of lines that `mark` cuts into the same number of cells."""
     earlier: Table | None = None
-    for run in _runs(text, lines, mark):
+    for run in _runs(text, lines, mark) if mark in text else ():
         span, rows = (run[0][0][0], run[-1][0][1]), [cells for _, cells in run]
-        first = [text[a:b] for a, b in rows[0]]
-        headers = _continued(text, earlier, span[0], first)
-        if headers is None and not _is_table(text, span, rows, mark):
-            continue
-        if headers is None and _is_header(text, rows):
-            headers = rows[0]
+        top = [[text[a:b] for a, b in row] for row in rows[: _LONGEST_FORM + 1]]
+        headers = _continued(text, earlier, span[0], top[0])
+        if headers is None:
+            if not _is_table(top, text[slice(*run[0][0])], mark):
+                continue
+            underlined = mark == "|" and text[run[0][0][1] : run[1][0][0]].strip() and any(top[0])
+            headers = rows[0] if underlined or _has_header(top) else None
         above = lines[at - 1] if (at := bisect_left(lines, run[0][0])) else None
         if earlier and above and above[1] == earlier.span[1]:
             caption = earlier.rows[-1].caption
         else:
             caption = above if above and above[1] - above[0] <= _LONGEST_HEADER else None
-        rows = [
-            row
-            for row in rows
-            if not headers
-            or any(text[a:b] != text[c:d] for (a, b), (c, d) in zip(row, headers, strict=True))
-        ]
-        if rows:
+        names = [text[a:b] for a, b in headers or ()]
+        if rows := [row for row in rows if [text[a:b] for a, b in row] != names]:
             yield (earlier := Table(span, [Row(cells, headers, caption) for cells in rows]))
 
 
@@ -128,37 +134,53 @@ def _cells(line: str, offset: int, mark: str) -> list[Span]:
     return cells[1:-1] if bordered else cells
 
 
-def _is_table(text: str, span: Span, rows: list[list[Span]], mark: str) -> bool:
-    """Lines of prose may have as many commas or tabs as each other by chance."""
-    if sum(any(a < b for a, b in column) for column in zip(*rows, strict=True)) < 2:
+def _is_table(rows: list[list[str]], first_line: str, mark: str) -> bool:
+    """Whether some lines are a table. Prose and lists can have equal numbers of commas or tabs."""
+    columns = [column for column in zip(*rows, strict=True) if any(column)]
+    if len(columns) < 2 or len(rows) < (2 if len(columns) > 2 and mark in "\t|" else 3):
+        return False
+    if (
+        sum(cell in _LOWER_CASE_WORDS for row in rows for cell in row)
+        > len(rows) * len(columns) / 6
+    ):
         return False
     if mark in "\t|":
-        return len(rows) > 2 or (len(rows) == 2 and len(rows[0]) > 2)
-    top = text[span[0] : rows[0][-1][1]]
-    if _THOUSANDS.search(top) or any(len(text[a:b].split()) > 5 for a, b in rows[0]):
+        return not _LIST_MARK.fullmatch(columns[0][0])
+    if _THOUSANDS.search(first_line) or any(len(cell.split()) > 5 for cell in rows[0]):
         return False
-    return len(rows) > (5 if re.search(rf"{mark}\s|{mark}$", top) else 2) and _is_header(text, rows)
+    # Programs write no space after a delimiter, so with one it takes a column of numbers as proof.
+    is_punctuation = f"{mark} " in first_line or first_line.rstrip().endswith(mark)
+    has_numbers = any(not is_number(name) and all(map(is_number, rest)) for name, *rest in columns)
+    return (has_numbers or not is_punctuation) and _has_header(rows)
 
 
-def _is_header(text: str, rows: list[list[Span]]) -> bool:
+def _has_header(rows: list[list[str]]) -> bool:
     """Whether the first row names the columns."""
-    first = [text[a:b] for a, b in rows[0]]
-    if not any(first[1:]) or any(len(cell) > _LONGEST_HEADER for cell in first):
+    first, body = rows[0], [row for row in rows[1:] if row != rows[0]]
+    if not any(first[1:]) or not body or _is_form(rows):
         return False
-    if any(is_number(cell) and not _YEAR.search(cell) for cell in first):
-        return False
-    if len(first) > 2:
+    for name, *values in zip(first, *body, strict=True):
+        if len(name) > _LONGEST_HEADER or _SENTENCE.fullmatch(name) or (name and name in values):
+            return False
+        like_a_value = _DIGIT.sub("0", name) == _DIGIT.sub("0", values[0]) and len(name) > 4
+        if is_number(name) and (like_a_value or not _YEAR.search(name)):
+            return False
+    return True
+
+
+def _is_form(rows: list[list[str]]) -> bool:
+    """Whether the columns are by turns labels and their values, which are of all kinds."""
+    first, labels = rows[0], [label for row in rows for label in row[::2] if label]
+    if labels and 2 * sum(bool(_LABEL.search(label)) for label in labels) > len(labels):
         return True
-    # Two columns are as often a form's labels and values, which are of all kinds.
-    digits = [any(map(str.isdigit, text[slice(*row[1])])) for row in rows[1:]]
-    alike = not 0.15 < sum(digits) / len(digits) < 0.85
-    numbered = any(map(str.isdigit, first[1])) and not _YEAR.fullmatch(first[1])
-    return (
-        alike
-        and not numbered
-        and not first[0].endswith((":", "："))
-        and len(rows) > (2 if digits[0] else 5)
-    )
+    if len(first) % 2 or len(rows) > _LONGEST_FORM or all(map(_DIGIT.search, labels[1:])):
+        return False
+    columns = list(zip(*rows[1:], strict=True))[1::2]
+    digits = [[bool(_DIGIT.search(value)) for value in column if value] for column in columns]
+    if all(0.15 * len(column) < sum(column) < 0.85 * len(column) for column in digits):
+        return True
+    is_value = len(first[1].split()) > 5 or (_DIGIT.search(first[1]) and not _YEAR.search(first[1]))
+    return len(first) == 2 and bool(is_value or len(rows) < (3 if any(digits[0]) else 6))
 
 
 def _continued(text: str, earlier: Table | None, start: int, first: list[str]) -> list[Span] | None:
@@ -180,29 +202,54 @@ def _continued(text: str, earlier: Table | None, start: int, first: list[str]) -
 
 
 def _records(text: str, lines: list[Span]) -> Iterator[Table]:
-    """Runs of `key: value` lines, cut into records wherever the first key comes again."""
-    fields = (_FIELD.fullmatch(text, *line) if line[1] - line[0] < 400 else None for line in lines)
-    by_keys: dict[str, list[list[re.Match[str]]]] = {}
-    for is_field, group in groupby(fields, bool):
-        run = [field for field in group if field]
+    """The records that begin with the same key as others do, each as a table of one row."""
+    by_key: dict[str, list[Row]] = {}
+    for record in _field_groups(text, lines):
+        by_key.setdefault(text[slice(*(record.headers or ())[0])], []).append(record)
+    for records in by_key.values():
+        rows = [record for record in records if _is_record(text, record)]
+        if len(rows) < max(2, 0.75 * len(records)):
+            continue
+        # Where each record stands under a title of its own, the title is its first cell.
+        titled = len({text[slice(*row.caption)] for row in rows if row.caption}) == len(rows)
+        for row in rows:
+            cells, headers = row.cells, row.headers or []
+            if titled and row.caption:
+                cells, headers = [row.caption, *cells], [(row.caption[0],) * 2, *headers]
+            yield Table((headers[0][0], cells[-1][1]), [Row(cells, headers)])
+
+
+def _field_groups(text: str, lines: list[Span]) -> Iterator[Row]:
+    """Runs of `key: value` lines, cut wherever the first key comes again."""
+    run: list[re.Match[str]] = []
+    title: Span | None = None
+    for start, end in [*lines, (len(text), len(text))]:
+        if end - start < 400 and (field := _FIELD.fullmatch(text, start, end)):
+            run.append(field)
+            continue
+        line = text[start : min(end, start + 400)].rstrip()
+        words = line.lstrip("# \t")
+        if run and words and not _is_break(text[run[-1].end() : start]):
+            wrapped = words[0].islower() or run[-1][2][-1] == "," or len(run[-1][0]) > 60
+            del run[len(run) - wrapped :]  # A value that goes on below is left as it is.
         keys = [field[1] for field in run]
-        opener = (
-            next((key for key in keys[:12] if keys.count(key) > 1), keys[0]) if is_field else ""
-        )
-        for field in run[keys.index(opener) :] if is_field else ():
-            if field[1] == opener:
-                by_keys.setdefault(opener, []).append([])
-            by_keys[opener][-1].append(field)
-    for records in by_keys.values():
-        # In a dialogue the speakers are keys too, but what they say is sentences.
-        records = [
-            r
-            for r in records
-            if len({f[1] for f in r}) == len(r) > 1
-            and not r[0][2].endswith(tuple(".?!。？！"))
-            and len(r[0][2].split()) < 9
-        ]
-        if len(records) > 1:
-            for record in records:
-                row = Row([field.span(2) for field in record], [field.span(1) for field in record])
-                yield Table((record[0].start(), record[-1].end()), [row])
+        opener = next((key for key in keys[:12] if keys.count(key) > 1), None)
+        starts = [n for n, key in enumerate(keys) if key == (opener or keys[0])]
+        for first, stop in pairwise([*starts, len(run)]):
+            values, names = ([field.span(n) for field in run[first:stop]] for n in (2, 1))
+            yield Row(values, names, None if first else title)
+        is_title = 0 < len(words) < 60 and not _SENTENCE.fullmatch(words) and words[-1] not in ",?"
+        left = start + len(line) - len(words)
+        run, title = [], (left, left + len(words.rstrip(":："))) if is_title else None
+
+
+def _is_record(text: str, row: Row) -> bool:
+    """The speakers of a dialogue and the levels of a log are keys too, but of sentences."""
+    keys = {text[a:b] for a, b in row.headers or ()}
+    name, *values = (text[a:b] for a, b in row.cells)
+    words = name.split()
+    is_name = len(words) == 1 or (len(words) < 9 and not name[0].islower())
+    if not is_name or (name[-1] in ".?!。？！" and not name.istitle()) or name[-1] in "?!":
+        return False
+    prose = sum(len(value.split()) > 8 or bool(_SENTENCE.fullmatch(value)) for value in values)
+    return len(keys) == len(row.cells) > 1 and prose < len(values)
