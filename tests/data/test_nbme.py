@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from spanread import Answer, DataError, check, load, stream
 from spanread.data.findings import Kind
-from spanread.data.nbme import parse_location
+from spanread.data.locations import parse_location
 
 NBME = Path(__file__).parents[2] / "examples/nbme"
 

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from openpyxl import load_workbook
 
 from spanread import Answer, Prediction
+from spanread.data.formats import nbme as nbme_format
 from spanread.data.outputs.answer_table import COLUMNS
-from spanread.data.outputs.layouts import choose_layout
+from spanread.data.outputs.choice import choose_output
 from spanread.data.outputs.spreadsheets import escape_cell, unescape_cell
 from spanread.data.tables import read_rows
 
@@ -29,7 +30,8 @@ def write(path, predictions=PREDICTIONS, nbme=False):
         }
         for prediction in predictions
     ]
-    choose_layout(path, documents=not nbme, nbme=nbme).write(path, results)
+    writer = nbme_format.FORMAT.outputs[".csv"] if nbme else choose_output(path, documents=True)
+    writer.write(path, results)
     return path
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from made_documents import word
 
 from spanread import Answer, DataError, load, stream
-from spanread.data.raw import as_list
+from spanread.data.fields import as_list
 from spanread.documents.decoding import decode
 
 HEADER = ["id", "question", "context", "answer"]

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from spanread.data.findings import Finding, Kind
+from spanread.data.formats.base import LoadOptions
 from spanread.data.identity import document_keys
-from spanread.data.loading import Loaded, LoadOptions, Sources, scan
+from spanread.data.loading import Loaded, Sources, scan
 from spanread.errors import DataError
 from spanread.records import BadRecord, Example
 

@@ -14,11 +14,12 @@ import numpy as np
 
 from spanread.api.system import describe_predictions, describe_reader, short_name
 from spanread.api.thresholds import Progress, sweep_reader
+from spanread.data.formats.base import PathLike
 from spanread.data.identity import document_keys
-from spanread.data.loading import PathLike, Sources, load
-from spanread.data.memory import collector_paused
+from spanread.data.loading import Sources, load
 from spanread.data.outputs.stamps import replacing_own
 from spanread.data.predictions import PredictionSource, load_predictions
+from spanread.data.raw import collector_paused
 from spanread.errors import DataError, named
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric

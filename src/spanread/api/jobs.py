@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from spanread.data import nbme
-from spanread.data.formats import data_files
+from spanread.data.formats import format_of_examples
+from spanread.data.formats.base import DataFormat
 from spanread.data.loading import stream
 from spanread.data.questions import read_questions
+from spanread.data.sources import input_files
 from spanread.documents.loading import find_documents, read_document
 from spanread.errors import DataError
 from spanread.records import BadRecord, Example
@@ -26,13 +27,13 @@ class Task:
 
 @dataclass(frozen=True)
 class Job:
-    """`ids` is a quick pass over the same items that `tasks` gives, and so is `nbme`."""
+    """The input of one `predict` command. `ids` and `data_format` pass quickly over `tasks`."""
 
     inputs: list[Path]
     ids: Callable[[], Iterator[str]]
     tasks: Callable[[], Iterator[Task]]
     documents: bool = False
-    nbme: Callable[[], bool] = lambda: False
+    data_format: Callable[[], DataFormat | None] = lambda: None
 
 
 def examples_job(sources: Sequence[Path], columns: Mapping[str, str] | None = None) -> Job:
@@ -56,25 +57,10 @@ def examples_job(sources: Sequence[Path], columns: Mapping[str, str] | None = No
         finally:
             logger.setLevel(level)
 
-    def from_nbme() -> bool:
-        marks = (
-            item.meta.keys() >= {"pn_num", "feature_num"}
-            for item in items()
-            if isinstance(item, Example)
-        )
-        return next(marks, False) and all(marks)
+    def data_format() -> DataFormat | None:
+        return format_of_examples(item for item in items() if isinstance(item, Example))
 
-    files = [file for source in sources for file in data_files(source)]
-    # The competition's rows are joined with tables that lie beside them.
-    folders = {file if file.is_dir() else file.parent for file in files}
-    joined = [table for folder in folders for table in nbme.joined_files(folder)]
-    rows = [
-        nbme.rows_file(file, test)
-        for file in files
-        if file.is_dir() and nbme.is_folder(file)
-        for test in (True, False)
-    ]
-    return Job([*files, *joined, *rows], lambda: (i.id for i in items()), tasks, nbme=from_nbme)
+    return Job(input_files(sources), lambda: (i.id for i in items()), tasks, False, data_format)
 
 
 def documents_job(sources: Sequence[Path], questions_file: Path, output: Path) -> Job:

@@ -1,4 +1,4 @@
-"""Running a job through a reader into an output file, in a way that survives a kill."""
+"""Writing a reader's predictions to a file, with a journal from which a stopped run resumes."""
 
 import hashlib
 import logging
@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 from spanread.api.jobs import Job, Task
 from spanread.api.journal import Journal, open_journal
-from spanread.data.outputs.layouts import Layout, choose_layout
-from spanread.data.outputs.results import Result
+from spanread.data.formats import FORMATS
+from spanread.data.outputs.choice import choose_output
+from spanread.data.outputs.results import OutputFormat, Result
 from spanread.data.outputs.spreadsheets import refuse_too_many_rows
 from spanread.data.outputs.stamps import refuse_erasing, replacing_own
 from spanread.errors import DataError
@@ -34,6 +35,8 @@ _ERRORS_SHOWN = 20
 
 @dataclass
 class Tally:
+    """The counts that `predict` reports when it ends."""
+
     total: int
     left_out: bool  # Whether the output has no place for those that failed.
     resumed: int = 0
@@ -70,28 +73,31 @@ def predict_to_file(
 ) -> Tally:
     """Write `output` whole or not at all. Results that a stopped run left are not read again.
 
-    An `llm`'s results are dear and its failures pass, so they are kept while any question fails.
+    With `llm`, the journal is kept if any question failed, so a rerun pays only for those.
     """
-    nbme = output.suffix.lower() == ".csv" and job.nbme()
-    layout = choose_layout(output, documents=job.documents, nbme=nbme, llm=llm)
+    suffix = output.suffix.lower()
+    writer = choose_output(output, documents=job.documents, llm=llm)
+    source = job.data_format() if any(suffix in one.outputs for one in FORMATS) else None
+    writer = source.outputs.get(suffix, writer) if source else writer
     refuse_overwriting(output, job.inputs)
     refuse_erasing(output, "predict")
-    tally = Tally(_size(job, layout, output), left_out=layout.keyed)
+    tally = Tally(_size(job, writer, output), left_out=writer.keyed)
     with open_journal(output) as journal:
-        _answer(job, layout, open_reader(), journal, tally, progress)
-        layout = choose_layout(output, documents=job.documents, nbme=nbme, llm=llm, ocr=tally.ocr)
+        _answer(job, writer, open_reader(), journal, tally, progress)
+        if writer.table and tally.ocr:
+            writer = choose_output(output, documents=job.documents, llm=llm, ocr=True)
         with replacing_own(output, "predict") as scratch:
-            layout.write(scratch, journal.results())
+            writer.write(scratch, journal.results())
         journal.keep = tally.kept = llm and tally.failed > 0
     return tally
 
 
-def _size(job: Job, layout: Layout, output: Path) -> int:
+def _size(job: Job, writer: OutputFormat, output: Path) -> int:
     """Count the items, and refuse a job that the output could not hold before any is answered."""
     size, seen = 0, set()
     for name in job.ids():
         size += 1
-        if layout.keyed:
+        if writer.keyed:
             if name in seen:
                 raise DataError(
                     f"The id {name!r} is used twice, and {output} holds one answer for each id. "
@@ -107,14 +113,14 @@ def _size(job: Job, layout: Layout, output: Path) -> int:
 
 def _answer(
     job: Job,
-    layout: Layout,
+    writer: OutputFormat,
     reader: "BaseReader",
     journal: Journal,
     tally: Tally,
     progress: Progress,
 ) -> None:
-    """Bring the journal to one result for each task."""
-    settings = f"{reader.fingerprint} {layout.table}"
+    """Add a result to the journal for each task that has none, or whose result is an error."""
+    settings = f"{reader.fingerprint} {writer.table}"
 
     @lru_cache(maxsize=1)  # A text is digested once for all the questions in a row about it.
     def digest(context: str, documents: tuple[Document, ...]) -> str:
@@ -154,7 +160,7 @@ def _answer(
     for number, prediction in enumerate(predictions):
         task = waiting.popleft()
         result = Result(prediction=prediction.to_dict())
-        if layout.table:
+        if writer.table:
             sentences = [_sentence(task.item, answer) for answer in prediction.answers]
             result |= {"document": task.document, "question": task.question, "sentences": sentences}
         (journal.mend if number < len(failed) else journal.add)(key(task), result)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from spanread.data import nbme
+from spanread.data.fields import Row, as_name, as_row, blank, show, without
 from spanread.data.jsonl import LABEL_FIELDS, field_name
-from spanread.data.raw import Record, Row, as_name, as_row, blank, placed, show, without
+from spanread.data.locations import located_labels
+from spanread.data.raw import Record, placed
 from spanread.errors import DataError
 
 COLUMNS = ("id", "location", "annotation", "answer", *LABEL_FIELDS)
@@ -38,7 +39,7 @@ class Corrections:
 
 
 def _labels(row: Row) -> Row:
-    if (labels := nbme.labels(row)) is not None:
+    if (labels := located_labels(row)) is not None:
         return {"answers": labels}
     given = {field_name(key): value for key, value in row.items() if not blank(value)}
     if "answers" not in given and "label" not in given:

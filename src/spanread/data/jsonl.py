@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from spanread.data.raw import (
+from spanread.data.fields import (
     Row,
     as_flag,
     as_integer,
@@ -143,11 +143,11 @@ def _split(row: Row) -> tuple[Row, Row]:
 
 def _context(value: Any, has_choices: bool) -> tuple[str, tuple[Document, ...]]:
     if has_choices and isinstance(value, str) and _LIST_OF_TEXTS.fullmatch(value):
-        value = literal(value, "context")  # C3's rows, saved as a table.
+        value = literal(value, "context")  # A list of turns, saved in a table's cell.
     if not isinstance(value, list):
         return as_text(value, "context"), ()
     texts = [as_text(item, "each context") for item in value]
-    if has_choices:  # The turns of one dialogue, as in C3.
+    if has_choices:  # The turns of one dialogue.
         return "\n".join(texts), ()
     return "", tuple(Document(text, n) for n, text in enumerate(texts))
 

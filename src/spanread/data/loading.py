@@ -1,4 +1,4 @@
-"""From paths, or rows in memory, to validated examples."""
+"""Loading validated examples from paths, or from rows in memory."""
 
 import logging
 import os
@@ -7,56 +7,28 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, Unpack
 
-from spanread.data import formats
 from spanread.data.corrections import COLUMNS, Corrections
+from spanread.data.fields import as_name, as_row, blank_row, mismatch, plain, show
 from spanread.data.findings import Finding, Kind, Summary
-from spanread.data.jsonl import example_from_dict
-from spanread.data.memory import collector_paused
-from spanread.data.raw import (
-    Record,
-    RecordFault,
-    as_name,
-    as_row,
-    blank_row,
-    deferred,
-    mismatch,
-    plain,
-    show,
-)
+from spanread.data.formats.base import LoadOptions, PathLike
+from spanread.data.jsonl import FIELDS, example_from_dict
+from spanread.data.raw import Record, RecordFault, collector_paused, deferred
+from spanread.data.rows import read_file, renamed
+from spanread.data.sources import convert, data_files, known_columns, read_paths
 from spanread.documents.decoding import using_encoding
 from spanread.errors import DataError, named
 from spanread.records import BadRecord, Example
 
 logger = logging.getLogger("spanread")
 
-PathLike = str | os.PathLike[str]
 Sources = PathLike | Iterable[Any]
 
 
-class LoadOptions(TypedDict, total=False):
-    """The keyword arguments of `load`, `stream` and `check`.
-
-    for_prediction: labels are not read, and an NBME folder means its test.csv.
-    unlabelled: NBME notes that have no rows are read too, once for each feature of their case.
-    columns: where fields are, as in {"context": "passage"} or {"choices": "A,B,C,D"}.
-    corrections: a file of ids and the labels that replace theirs.
-    labels: a table of file names and passages. The sources are then folders of documents.
-    empty_negatives: a text that a doccano export gives no label at all is a negative for each.
-    encoding: that of the text files which are not UTF-8. By default it is detected.
-    """
-
-    for_prediction: bool
-    unlabelled: bool
-    columns: Mapping[str, str] | None
-    corrections: PathLike | None
-    labels: PathLike | None
-    empty_negatives: bool
-    encoding: str | None
-
-
 class Loaded(NamedTuple):
+    """An example or a bad record, with its file and its place in that file."""
+
     source: str
     where: str
     item: Example | BadRecord
@@ -89,6 +61,11 @@ def scan(
     """Like `stream`, but says where each item was, and tells `report` of each finding."""
     if unknown := options.keys() - LoadOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    if unset := [field for field in options.get("columns") or {} if field not in known_columns()]:
+        raise DataError(
+            f"--column cannot set {unset[0]!r}. Put the field first, as in context=passage. "
+            f"The fields are {', '.join(FIELDS)}."
+        )
     items, encoding = _scan(sources, report, options), options.get("encoding")
     if encoding is None:
         yield from items
@@ -104,17 +81,10 @@ def scan(
 def _scan(
     sources: Sources, report: Callable[[Finding], None], options: LoadOptions
 ) -> Iterator[Loaded]:
-    labels, path = options.get("labels"), options.get("corrections")
-    chosen = formats.Options(
-        for_prediction=options.get("for_prediction", False),
-        unlabelled=options.get("unlabelled", False),
-        columns=options.get("columns") or {},
-        labels=Path(labels) if labels else None,
-        empty_negatives=options.get("empty_negatives", False),
-    )
+    labels, path = not options.get("for_prediction"), options.get("corrections")
     corrections = Corrections()
-    if path and not chosen.for_prediction:
-        if not (given := list(formats.read_file(Path(path), COLUMNS, {}))):
+    if path and labels:
+        if not (given := list(read_file(Path(path), COLUMNS, {}))):
             logger.warning("%s has no corrections in it.", path)
         corrections = Corrections(given)
 
@@ -131,19 +101,19 @@ def _scan(
             if name in corrections:
                 value = corrections.apply(name, value)
                 note(Kind.CORRECTED, f"from {path}")
-            return example_from_dict(value, name, labels=not chosen.for_prediction, note=note)
+            return example_from_dict(value, name, labels=labels, note=note)
         except DataError as error:
             return BadRecord(
                 error.id if isinstance(error, RecordFault) else name, f"{where}: {error}"
             )
 
-    for source, prefix, records in _open(sources, chosen):
+    for source, prefix, records in _open(sources, options):
         for n, (where, value) in enumerate(records, 1 if prefix else 0):
             yield Loaded(source, where, build(f"{prefix}{n}", where, value))
     corrections.require_all_used()
 
 
-def _open(sources: Any, options: formats.Options) -> Iterator[tuple[str, str, Iterable[Record]]]:
+def _open(sources: Any, options: LoadOptions) -> Iterator[tuple[str, str, Iterable[Record]]]:
     """For each source: its name, the prefix of its generated ids, and its records."""
     items = _items(sources)
     first = list(islice(items, 1))
@@ -155,21 +125,15 @@ def _open(sources: Any, options: formats.Options) -> Iterator[tuple[str, str, It
                 problem = "is a pipe or a device" if path.exists() else "does not exist"
                 raise DataError(f"{path} {problem}. Give a file or a folder.")
         folders = [path for path in paths if path.is_dir()]
-        if not options.labels:
-            if sum(path.suffix == ".ann" for path in paths) > 1:
-                logger.warning(
-                    "Each .ann file is asked only about its own labels. Give their folder to "
-                    "make a document without a label a negative for it."
-                )
-            paths = [file for path in paths for file in formats.data_files(path, warn=True)]
-        names, each = _distinct_names(paths), formats.from_paths(paths, options, folders)
-        for path, name, records in zip(paths, names, each, strict=True):
-            yield str(path), f"{name}-", records
+        paths = [file for path in paths for file in data_files(path, options, warn=True)]
+        names, each = _distinct_names(paths), read_paths(paths, options, folders)
+        yield from zip(map(str, paths), (f"{name}-" for name in names), each, strict=True)
     else:
         rows = (Record(f"row {n}", _in_memory(item)) for n, item in enumerate(items))
-        records = (record for record in rows if not blank_row(record.value))
-        ready = first and isinstance(first[0], Example | BadRecord)
-        yield "rows", "", records if ready else formats.from_rows(records, options)
+        records: Iterator[Record] = (row for row in rows if not blank_row(row.value))
+        if not (first and isinstance(first[0], Example | BadRecord)):
+            records = convert(renamed(records, options.get("columns") or {}), None, options)
+        yield "rows", "", records
 
 
 def _items(sources: Any) -> Iterator[Any]:

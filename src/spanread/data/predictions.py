@@ -1,4 +1,4 @@
-"""Reading predictions: our JSONL, JSON from id to text or to a list, and Kaggle submissions."""
+"""Reading predictions: JSON Lines, JSON from id to answers, or a table of ids and locations."""
 
 import math
 import os
@@ -6,12 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from spanread.data import reviewed
-from spanread.data.jsonfiles import read_json
-from spanread.data.memory import collector_paused
-from spanread.data.nbme import parse_location
-from spanread.data.raw import (
-    Record,
+from spanread.data.fields import (
     as_integer,
     as_list,
     as_name,
@@ -22,6 +17,10 @@ from spanread.data.raw import (
     mismatch,
     plain,
 )
+from spanread.data.jsonfiles import read_json
+from spanread.data.locations import parse_location
+from spanread.data.outputs import answer_table
+from spanread.data.raw import Record, collector_paused
 from spanread.data.tables import is_binary, read_rows, read_table
 from spanread.documents.decoding import first_line
 from spanread.errors import DataError
@@ -40,8 +39,6 @@ def load_predictions(source: PredictionSource) -> list[Prediction]:
     predictions = []
     for where, value in _records(source):
         try:
-            if isinstance(value, DataError):
-                raise value
             predictions += [value] if isinstance(value, Prediction) else _parse(value)
         except DataError as error:
             raise DataError(f"{where}: {error}") from None
@@ -66,7 +63,7 @@ def _records(source: Any) -> Iterator[Record]:
 
 def _submission(path: Path) -> Iterator[Record]:
     first = next(read_table(path, ("id", "location", "correction")), None)
-    if first and reviewed.recognises(first.value):
+    if first and answer_table.recognises(first.value):
         raise DataError(
             f"{path} is an answer table, which has no ids to match. Give it as the gold data "
             "with no --predictions, and a model is scored against its corrections."

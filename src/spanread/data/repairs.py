@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from spanread.data.fields import show
 from spanread.data.findings import Kind
-from spanread.data.raw import show
 from spanread.errors import DataError
 from spanread.records import Answer, Span
 from spanread.text.locate import locate, occurrences, on_word_edges

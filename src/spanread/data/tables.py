@@ -7,21 +7,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from spanread.data.raw import (
-    FileFault,
-    Line,
-    Record,
-    as_row,
-    blank,
-    blank_row,
-    column_name,
-    deferred,
-    numbered,
-    placed,
-    plain,
-    show,
-    without,
-)
+from spanread.data.fields import as_row, blank, blank_row, column_name, plain, show, without
+from spanread.data.raw import FileFault, Line, Record, deferred, numbered, placed
 from spanread.documents import limits
 from spanread.documents.decoding import open_bytes, read_lines
 from spanread.errors import DataError, require

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 import regex
 
-from spanread.data.raw import show
+from spanread.data.fields import show
 from spanread.errors import DataError
 from spanread.text.locate import loose_matches
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import regex
 
-from spanread.data.papers import QUESTION as PAPER_QUESTION
 from spanread.records import Example
 from spanread.text.scripts import UNSPACED, WORD
 
@@ -35,6 +34,8 @@ def fixed_questions(examples: Sequence[Example]) -> bool:
 
 def choose_metric(examples: Sequence[Example]) -> str:
     """The name of the metric that suits the labelled examples."""
+    from spanread.data.formats import format_of_examples  # `ask` imports this module.
+
     examples = [e for e in examples if e.answers is not None or e.label is not None]
     if any(example.choices for example in examples):
         return "accuracy"
@@ -43,8 +44,8 @@ def choose_metric(examples: Sequence[Example]) -> str:
     golds = [answer for example in examples if example.answers for answer in example.answers]
     if 2 * sum(not answer.spans for answer in golds) > len(golds):
         return "multispan"
-    if all(example.question == PAPER_QUESTION for example in examples):
-        return "token"
+    if (source := format_of_examples(examples)) and source.metric:
+        return source.metric
     if not fixed_questions(examples):
         return "multispan"
     return "token" if all(e.title is not None and e.case is None for e in examples) else "char"

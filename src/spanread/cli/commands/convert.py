@@ -45,10 +45,10 @@ def command(
       spanread convert train.xlsx -o train.jsonl --column context=passage
       spanread convert papers/ --labels passages.csv -o papers.jsonl
     """
-    from spanread.data.formats import data_files
     from spanread.data.jsonl import example_to_dict
     from spanread.data.loading import stream
     from spanread.data.outputs.stamps import replacing_own
+    from spanread.data.sources import data_files
 
     if output.suffix.lower() != ".jsonl" or output.is_dir():
         raise DataError(

@@ -1,1 +1,1 @@
-"""Writing predictions. The output's extension chooses the layout."""
+"""Writing predictions. The output's extension chooses the format."""

@@ -1,6 +1,7 @@
 """The table of answers for people: one row for each answer, or for each question without one."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from spanread.data.outputs.results import Result
 from spanread.data.outputs.spreadsheets import Row
@@ -24,6 +25,10 @@ EXAMPLE_COLUMNS = ("id", "question", "answer", "score", "start", "end", "sentenc
 LLM_COLUMNS = ("generated", "unlocated")
 # The columns that a table has only when they have something to say.
 OPTIONAL_COLUMNS = (*LLM_COLUMNS, "ocr")
+
+
+def recognises(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() >= {"document", "question", "correction"}
 
 
 def rows(results: Iterable[Result]) -> Iterator[Row]:

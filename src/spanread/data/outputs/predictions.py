@@ -1,10 +1,5 @@
-"""Predictions for programs: our JSONL, SQuAD's id-to-text JSON and a Kaggle submission.
+"""Predictions for programs: spanread's JSON Lines, and SQuAD's JSON from id to text."""
 
-The last two have no place for an error. A failed example is left out of them, which a scorer
-reports, where an empty answer would pass for "no answer".
-"""
-
-import csv
 import json
 import logging
 from collections.abc import Iterable, Iterator
@@ -12,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from spanread.data.outputs.results import Result, open_text
-from spanread.text.spans import merge_spans
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +21,7 @@ def write_squad(path: Path, results: Iterable[Result]) -> None:
     several = 0
     with open_text(path) as file:
         file.write("{")
-        for number, (name, answers) in enumerate(_answered(results)):
+        for number, (name, answers) in enumerate(answered(results)):
             several += len(answers) > 1
             # ASCII, since the official scorers open the file in the system's encoding.
             best = json.dumps(answers[0]["text"] if answers else "")
@@ -41,16 +35,11 @@ def write_squad(path: Path, results: Iterable[Result]) -> None:
         )
 
 
-def write_submission(path: Path, results: Iterable[Result]) -> None:
-    with open_text(path) as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["id", "location"])
-        for name, answers in _answered(results):
-            spans = merge_spans(span for answer in answers for span in answer.get("spans", ()))
-            writer.writerow([name, ";".join(f"{start} {end}" for start, end in spans)])
+def answered(results: Iterable[Result]) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    """Each id and its answers, for an output that has no place for an error.
 
-
-def _answered(results: Iterable[Result]) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    A failed example is left out, which a scorer reports. An empty answer would mean "no answer".
+    """
     generated = 0
     for result in results:
         if "error" not in (prediction := result["prediction"]):

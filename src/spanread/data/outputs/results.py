@@ -1,7 +1,8 @@
-"""What the writers share."""
+"""The input and the description of every writer of predictions."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NotRequired, TextIO, TypedDict
+from typing import Any, NamedTuple, NotRequired, TextIO, TypedDict
 
 
 class Result(TypedDict):
@@ -11,6 +12,12 @@ class Result(TypedDict):
     document: NotRequired[str]
     question: NotRequired[str]
     sentences: NotRequired[list[str]]
+
+
+class OutputFormat(NamedTuple):
+    write: Callable[[Path, Iterable[Result]], None]
+    keyed: bool = False  # One entry for each id, and no place for an error.
+    table: bool = False  # For people: it shows questions and sentences, and they may edit it.
 
 
 def open_text(path: Path, encoding: str = "utf-8") -> TextIO:

@@ -1,9 +1,11 @@
 """C3 as published: [lines of a passage, questions, passage id]. Its flat rows need no module."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from spanread.data.raw import Record, as_row, expand, mismatch, numbered
+from spanread.data.fields import as_row, mismatch
+from spanread.data.formats.base import DataFormat, each
+from spanread.data.raw import Record, expand, numbered
 
 
 def recognises(value: Any) -> bool:
@@ -15,10 +17,6 @@ def recognises(value: Any) -> bool:
     )
 
 
-def read(records: Iterable[Record]) -> Iterator[Record]:
-    return expand(records, _passage)
-
-
 def _passage(where: str, value: Any) -> Iterator[Record]:
     if not recognises(value):
         raise mismatch("a C3 record", "[lines, questions, id]", value)
@@ -26,3 +24,6 @@ def _passage(where: str, value: Any) -> Iterator[Record]:
     shared = {"context": value[0], "passage_id": value[2] if len(value) > 2 else None}
     questions = numbered(where, "question", value[1])
     return expand(questions, lambda where, item: [Record(where, shared | as_row(item))])
+
+
+FORMAT = DataFormat(recognises, each(_passage))

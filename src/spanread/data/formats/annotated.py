@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from spanread.data.raw import FileFault, Record, Row, column_name, expand, show
+from spanread.data.fields import Row, column_name, show
+from spanread.data.raw import FileFault, Record, expand
 from spanread.data.repairs import Label
 
 logger = logging.getLogger("spanread")
@@ -15,15 +16,15 @@ logger = logging.getLogger("spanread")
 CASE = "labels"
 
 
-class Annotated(NamedTuple):
-    """`marks` pairs each label's name with what it marks. It is None if the text is unlabelled.
+class AnnotatedText(NamedTuple):
+    """A text and its `spans`, each with its label's name. They are None if it is unlabelled.
 
     `others` counts annotations that are not spans. A text that brings its own `question` is asked
     that alone.
     """
 
     text: str
-    marks: list[tuple[str, Label]] | None
+    spans: list[tuple[str, Label]] | None
     meta: Row
     others: int = 0
     question: str | None = None
@@ -35,8 +36,8 @@ def ask_each_label(records: Iterable[Record], elsewhere: Iterable[str] = ()) -> 
     `elsewhere` names the labels in the project's other files.
     """
     records = list(records)
-    texts = [record.value for record in records if isinstance(record.value, Annotated)]
-    given = {name.strip() for text in texts if not text.question for name, _ in text.marks or ()}
+    texts = [record.value for record in records if isinstance(record.value, AnnotatedText)]
+    given = {name.strip() for text in texts if not text.question for name, _ in text.spans or ()}
     given |= {name.strip() for name in elsewhere}
     names = sorted({_same(name): name for name in sorted(given)}.values())
     if not names and texts and not any(text.question for text in texts):
@@ -53,15 +54,15 @@ def ask_each_label(records: Iterable[Record], elsewhere: Iterable[str] = ()) -> 
             others,
         )
 
-    def questions(where: str, text: Annotated) -> Iterator[Record]:
-        marks = sorted(text.marks or (), key=lambda mark: mark[1].spans)
+    def questions(where: str, text: AnnotatedText) -> Iterator[Record]:
+        spans = sorted(text.spans or (), key=lambda pair: pair[1].spans)
         for name in [text.question] if text.question else names:
             found = [
-                label for marked, label in marks if text.question or _same(marked) == _same(name)
+                label for marked, label in spans if text.question or _same(marked) == _same(name)
             ]
             row = {"context": text.text, "question": name, "multi": True, "meta": text.meta}
             row["case"] = None if text.question else CASE
-            yield Record(where, row | {"answers": None if text.marks is None else found})
+            yield Record(where, row | {"answers": None if text.spans is None else found})
 
     return expand(records, questions)
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from spanread.data.fields import Row, as_name, as_row, as_text, blank, without
+from spanread.data.formats.base import DataFormat
 from spanread.data.jsonl import field_name
-from spanread.data.raw import Record, Row, as_name, as_row, as_text, blank, expand, without
+from spanread.data.raw import Record, expand
 
 _ANSWER_COLUMNS = ("text", "answer_start", "answer_end", "answer_id")
 
@@ -17,7 +19,7 @@ def recognises(value: Any) -> bool:
     )
 
 
-def read(records: Iterable[Record]) -> Iterator[Record]:
+def read(records: Iterable[Record], *_: object) -> Iterator[Record]:
     """The rows of one question and context are one example, with their answers as alternatives."""
     examples: dict[object, Record] = {}
     for where, row in expand(records, _row):
@@ -39,3 +41,6 @@ def _row(where: str, value: Any) -> Iterator[Record]:
     if document := as_name(row.get("document_id"), "document_id"):
         fields["group"] = f"document-{document}"  # A context may be only a part of its document.
     yield Record(where, fields | without(row, *_ANSWER_COLUMNS))
+
+
+FORMAT = DataFormat(recognises, read, columns=("text",))

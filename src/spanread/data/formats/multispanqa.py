@@ -3,17 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from spanread.data.raw import (
-    Record,
-    as_list,
-    as_row,
-    as_text,
-    deferred,
-    expand,
-    mismatch,
-    numbered,
-    without,
-)
+from spanread.data.fields import as_list, as_row, as_text, mismatch, without
+from spanread.data.formats.base import DataFormat, each
+from spanread.data.raw import Record, deferred, numbered
 from spanread.data.repairs import Label
 from spanread.errors import DataError
 from spanread.records import Span
@@ -25,10 +17,6 @@ def recognises(value: Any) -> bool:
     return isinstance(value, dict) and all(
         isinstance(value.get(key), list) for key in ("question", "context")
     )
-
-
-def read(records: Iterable[Record]) -> Iterator[Record]:
-    return expand(expand(records, _items), _example)
 
 
 def _items(where: str, value: Any) -> Iterable[Record]:
@@ -63,3 +51,6 @@ def _labels(words: list[str], label: Any) -> list[Label]:
         at += len(word) + 1
     context = " ".join(words)
     return [Label(context[start:end], [(start, end)]) for start, end in spans]
+
+
+FORMAT = DataFormat(recognises, each(_items, _example))

@@ -7,19 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from spanread.data.anchoring import find_again
+from spanread.data.fields import Row, as_row, as_span, as_text, blank, mismatch
+from spanread.data.formats.base import DataFormat, LoadOptions
+from spanread.data.outputs.answer_table import recognises
 from spanread.data.outputs.spreadsheets import unescape_cell
-from spanread.data.raw import (
-    Record,
-    Row,
-    as_row,
-    as_span,
-    as_text,
-    blank,
-    expand,
-    mismatch,
-)
+from spanread.data.raw import Record, expand
 from spanread.data.repairs import Label
 from spanread.data.verdicts import Verdict, only_rejected, read_correction
+from spanread.documents.loading import read_document
 from spanread.errors import DataError, named
 from spanread.records import Span
 from spanread.text.locate import locate
@@ -27,14 +22,9 @@ from spanread.text.locate import locate
 logger = logging.getLogger(__name__)
 
 
-def recognises(value: Any) -> bool:
-    return isinstance(value, dict) and value.keys() >= {"document", "question", "correction"}
-
-
-def read(records: Iterable[Record], folder: Path) -> Iterator[Record]:
+def read(records: Iterable[Record], path: Path | None, _: LoadOptions) -> Iterator[Record]:
     """One record for each document and question, however the rows were sorted."""
-    from spanread.documents.loading import read_document
-
+    folder = path.parent if path else Path()
     pairs: dict[object, Record] = {}
     for where, row in expand(records, lambda where, value: [Record(where, _cells(value))]):
         if isinstance(row, DataError):
@@ -141,3 +131,6 @@ def _typed(text: str, row: Row, context: str) -> list[Span]:
     if places and len(locate(row["sentence"], text)) != 1:
         return []
     return find_again(context, text, shown[0] if shown else _bounds(row), row["sentence"])
+
+
+FORMAT = DataFormat(recognises, read, columns=("document", "correction"))

@@ -5,9 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from spanread.data.annotated import Annotated, ask_each_label
-from spanread.data.nbme import parse_location
-from spanread.data.raw import Record, expand, mismatch
+from spanread.data.fields import mismatch
+from spanread.data.formats.annotated import AnnotatedText, ask_each_label
+from spanread.data.formats.base import DataFormat, LoadOptions, Opened
+from spanread.data.locations import parse_location
+from spanread.data.raw import Record, expand
 from spanread.data.repairs import Label
 from spanread.documents.decoding import read_text
 
@@ -19,26 +21,31 @@ _TEXT_BOUND = re.compile(
 _OTHER = re.compile(r"[REAMN#*]\S*\t")
 
 
-def recognises(path: Path) -> bool:
+def _claims(path: Path, _: LoadOptions) -> bool:
     return bool(_files(path, ".ann")) if path.is_dir() else path.suffix == ".ann"
 
 
-def read(path: Path) -> Iterator[Record]:
+def _open(paths: list[Path], *_: object) -> Opened:
+    if sum(path.suffix == ".ann" for path in paths) > 1:
+        logger.warning(
+            "Each .ann file is asked only about its own labels. Give their folder to "
+            "make a document without a label a negative for it."
+        )
+    return {path: _read(path) for path in paths}
+
+
+def _read(path: Path) -> Iterator[Record]:
     """A text with no .ann file is unlabelled."""
-    texts = (Record(str(text.with_suffix(".ann")), text) for text in _texts(path))
-    found = list(expand(texts, _document))
-    if empty := sum(isinstance(text, Annotated) and text.marks == [] for _, text in found):
+    files = _files(path, ".ann") + _files(path, ".txt") if path.is_dir() else [path]
+    texts = sorted({file.with_suffix(".txt") for file in files})
+    found = list(expand((Record(str(t.with_suffix(".ann")), t) for t in texts), _document))
+    if empty := sum(isinstance(text, AnnotatedText) and text.spans == [] for _, text in found):
         logger.warning(
             "Texts whose .ann file has no span, taken as negatives: %d. Remove the .ann file of "
             "any that nobody has reviewed, and it is unlabelled.",
             empty,
         )
-    return ask_each_label(found)
-
-
-def _texts(path: Path) -> list[Path]:
-    found = _files(path, ".ann") + _files(path, ".txt") if path.is_dir() else [path]
-    return sorted({file.with_suffix(".txt") for file in found})
+    yield from ask_each_label(found)
 
 
 def _files(folder: Path, suffix: str) -> list[Path]:
@@ -48,14 +55,17 @@ def _files(folder: Path, suffix: str) -> list[Path]:
 def _document(where: str, path: Path) -> Iterator[Record]:
     text, meta = read_text(path), {"document": path.name}
     if not Path(where).exists():
-        yield Record(str(path), Annotated(text, None, meta))
+        yield Record(str(path), AnnotatedText(text, None, meta))
         return
-    marks, others = [], 0
+    spans, others = [], 0
     for n, line in enumerate(re.split(r"\r\n|[\r\n]", read_text(where)), 1):
         if match := _TEXT_BOUND.fullmatch(line.lstrip()):
-            marks.append((match[1], Label(match[3] or None, parse_location(match[2])[0])))
+            spans.append((match[1], Label(match[3] or None, parse_location(match[2])[0])))
         elif _OTHER.match(line):
             others += 1
         elif line.strip():
             raise mismatch(f"line {n}", r"an annotation, as in 'T1\tDrug 0 7\taspirin'", line)
-    yield Record(where, Annotated(text, marks, meta, others))
+    yield Record(where, AnnotatedText(text, spans, meta, others))
+
+
+FORMAT = DataFormat(claims=_claims, open=_open)

@@ -5,9 +5,7 @@ from collections.abc import Iterable, Iterator
 from io import BytesIO
 from typing import Any
 
-from spanread.data.annotated import Annotated, ask_each_label
-from spanread.data.raw import (
-    Record,
+from spanread.data.fields import (
     Row,
     as_integer,
     as_list,
@@ -16,11 +14,13 @@ from spanread.data.raw import (
     as_span,
     as_text,
     blank,
-    expand,
     literal,
     show,
     without,
 )
+from spanread.data.formats.annotated import AnnotatedText, ask_each_label
+from spanread.data.formats.base import DataFormat
+from spanread.data.raw import Record, expand
 from spanread.data.repairs import Label
 from spanread.errors import DataError
 from spanread.text.locate import loose_matches
@@ -41,19 +41,21 @@ def recognises(value: Any) -> bool:
     )
 
 
-def read(records: Iterable[Record]) -> Iterator[Record]:
+def read(records: Iterable[Record], *_: object) -> Iterator[Record]:
     tasks = list(expand(records, _task))
     marked = (region for _, task in tasks if isinstance(task, dict) for region in task["regions"])
     is_html = any(map(_in_html, marked))
     return ask_each_label(expand(tasks, lambda where, task: [Record(where, _text(task, is_html))]))
 
 
-def read_questions(records: Iterable[Record]) -> Iterator[Record]:
-    """Rows with a question and a context. Those that are annotated tasks get their answers."""
+def with_answers(records: Iterable[Record]) -> Iterator[Record]:
+    """Rows with a question and a context, with answers added to those that are annotated tasks."""
     for record in records:
         row = record.value
         if isinstance(row, dict) and "answers" not in row and _is_annotated(row):
-            yield from (_with_id(found, row.get("id")) for found in read([record]))
+            for where, found in read([record]):
+                named = found | {"id": row.get("id")} if isinstance(found, dict) else found
+                yield Record(where, named)
         else:
             yield record
 
@@ -63,12 +65,6 @@ def _is_annotated(row: Row) -> bool:
         return "answer" not in row or "annotation_id" in row
     answered = any(not blank(row.get(key)) for key in ("answer", "answer_text", "label"))
     return "annotator" in row and not blank(row.get("annotation_id")) and not answered
-
-
-def _with_id(record: Record, id: Any) -> Record:
-    if isinstance(record.value, dict):
-        return Record(record.where, record.value | {"id": id})
-    return record
 
 
 def _task(where: str, value: Any) -> Iterator[Record]:
@@ -95,8 +91,12 @@ def _task(where: str, value: Any) -> Iterator[Record]:
             meta["annotator"] = annotation.get("completed_by")
         question = as_name(data.get("question"), "question")
         text = as_text(data[field], field)
-        bare = Annotated(text, [] if done else None, meta, len(results) - len(spans), question)
-        yield Record(where, {"bare": bare, "regions": [result["value"] for result in spans]})
+        unmarked = AnnotatedText(
+            text, [] if done else None, meta, len(results) - len(spans), question
+        )
+        yield Record(
+            where, {"unmarked": unmarked, "regions": [result["value"] for result in spans]}
+        )
 
 
 def _is_regions(value: Any) -> bool:
@@ -125,29 +125,31 @@ def _text_field(data: Row, results: list[Row]) -> str:
     raise DataError(f"none of its fields ({', '.join(data)}) is named text. Rename the right one.")
 
 
-def _text(task: Row, is_html: bool) -> Annotated:
-    bare, regions = task["bare"], task["regions"]
-    if blank(bare.text):
+def _text(task: Row, is_html: bool) -> AnnotatedText:
+    unmarked, regions = task["unmarked"], task["regions"]
+    if blank(unmarked.text):
         raise DataError("its text is blank. Fill it in, or remove the task.")
     quoted = [region["text"] for region in regions if isinstance(region.get("text"), str)]
-    if _LOCATION.fullmatch(bare.text.strip()) and not any(text in bare.text for text in quoted):
+    if _LOCATION.fullmatch(unmarked.text.strip()) and not any(
+        text in unmarked.text for text in quoted
+    ):
         raise DataError(
-            f"its text is {show(bare.text)}, which is the path or URL of a file: Label Studio "
+            f"its text is {show(unmarked.text)}, which is the path or URL of a file: Label Studio "
             "does not export what the file holds. Put that in the task's data in place of the path."
         )
-    context = _visible(bare.text) if is_html else bare.text
-    marks: list[tuple[str, Label]] = []
+    context = _visible(unmarked.text) if is_html else unmarked.text
+    spans: list[tuple[str, Label]] = []
     for region in regions:
         text = None if region.get("text") is None else as_text(region["text"], "a region's text")
         if text and text not in context:  # The editor spells a line break as backslash and n.
             text = text.replace("\\n", "\n")
         if _in_html(region):
-            label = _html_label(region, text, bare.text, context)
+            label = _html_label(region, text, unmarked.text, context)
         else:
             label = Label(text, [as_span([region.get("start"), region.get("end")])])
         names = next(region[key] for key in _LABELS if key in region)
-        marks += [(as_text(name, "a label's name"), label) for name in as_list(names, "labels")]
-    return Annotated(context, None if bare.marks is None else marks, *bare[2:])
+        spans += [(as_text(name, "a label's name"), label) for name in as_list(names, "labels")]
+    return AnnotatedText(context, None if unmarked.spans is None else spans, *unmarked[2:])
 
 
 def _visible(html: str) -> str:
@@ -179,3 +181,6 @@ def _html_label(region: Row, text: str | None, html: str, context: str) -> Label
     if len(places) == 1:
         return Label(context[slice(*places[0])], places)
     return Label(text, [], retyped=True)
+
+
+FORMAT = DataFormat(recognises, read, columns=("annotation_id",))

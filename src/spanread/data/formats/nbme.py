@@ -1,77 +1,68 @@
 """The tables of Kaggle's "NBME - Score Clinical Patient Notes", joined on case and number."""
 
-import re
+import csv
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from spanread.data.raw import (
-    FileFault,
-    Record,
-    Row,
-    as_list,
-    as_name,
-    as_row,
-    as_text,
-    blank,
-    deferred,
-    expand,
-    is_literal,
-    mismatch,
-)
-from spanread.data.repairs import Label
+from spanread.data.fields import Row, as_name, as_row, as_text, blank, mismatch
+from spanread.data.formats.base import DataFormat, LoadOptions
+from spanread.data.locations import located_labels
+from spanread.data.outputs.predictions import answered
+from spanread.data.outputs.results import OutputFormat, Result, open_text
+from spanread.data.raw import FileFault, Record, deferred, expand
 from spanread.data.tables import SUFFIXES, read_rows
 from spanread.errors import DataError
-from spanread.records import Span
+from spanread.text.spans import merge_spans
 
-COLUMNS = (
-    "pn_num",
-    "feature_num",
-    "case_num",
-    "annotation",
-    "location",
-    "pn_history",
-    "feature_text",
-)
-_READ = frozenset(("id", *COLUMNS))
 _NOTES = ("patient_notes", "pn_num", "pn_history")
 _FEATURES = ("features", "feature_num", "feature_text")
-_FRAGMENT = re.compile(r"\s*(\d{1,12})\s+(\d{1,12})\s*")
+_COLUMNS = (*_NOTES[1:], *_FEATURES[1:], "case_num", "annotation", "location")
+_READ = frozenset(("id", *_COLUMNS))
 
 
 def recognises(value: Any) -> bool:
     return isinstance(value, dict) and ("pn_num" in value or "feature_num" in value)
 
 
-def is_folder(folder: Path) -> bool:
-    return any(_find(folder, table[0]) for table in (_NOTES, _FEATURES))
-
-
-def rows_file(folder: Path, for_prediction: bool) -> Path:
-    names = ("test", "train") if for_prediction else ("train", "test")
+def _rows_file(folder: Path, options: LoadOptions) -> Path:
+    names = ("test", "train") if options.get("for_prediction") else ("train", "test")
     if not (path := _find(folder, names[0]) or _find(folder, names[1])):
         raise DataError(f"{folder} has neither train.csv nor test.csv. Add one, or name the file.")
     return path
 
 
-def joined_files(folder: Path) -> list[Path]:
+def _joined_files(folder: Path) -> list[Path]:
     return [path for table in (_NOTES, _FEATURES) if (path := _find(folder, table[0]))]
 
 
-def read(records: Iterable[Record], folder: Path | None, unlabelled: bool) -> Iterator[Record]:
+def _companions(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return _joined_files(path.parent)
+    return [*_joined_files(path), *filter(None, (_find(path, "train"), _find(path, "test")))]
+
+
+def _notes(path: Path) -> Iterator[Record] | None:
+    """The folder, or its table of notes, stands for every note with each feature of its case."""
+    folder = path if path.is_dir() else path.parent
+    tables = _joined_files(folder)
+    whole = len(tables) == 2 and path in (folder, tables[0])
+    return read([], tables[0], {"unlabelled": True}) if whole else None
+
+
+def read(records: Iterable[Record], path: Path | None, options: LoadOptions) -> Iterator[Record]:
     """With `unlabelled`, each note that has no rows follows, once for each feature of its case."""
-    used = set()
+    folder, unlabelled, used = path and path.parent, options.get("unlabelled"), set()
 
     @cache
     def table(name: str, number: str, text: str) -> dict[tuple[str, str], Row]:
-        if not (path := folder and _find(folder, name)):
+        if not (file := folder and _find(folder, name)):
             raise FileFault(
                 f"{folder or 'The table'} has NBME rows but no {name}.csv. "
                 f"Put it beside them, or give them a {text} column."
             )
-        return _index(path, number, text)
+        return _index(file, number, text)
 
     def join(where: str, value: Any) -> Iterator[Record]:
         row = as_row(value)
@@ -92,7 +83,7 @@ def read(records: Iterable[Record], folder: Path | None, unlabelled: bool) -> It
         yield Record(where, _example(row))
 
     yield from expand(records, join)
-    if unlabelled and folder and len(joined_files(folder)) == 2:
+    if unlabelled and folder and len(_joined_files(folder)) == 2:
         by_case: dict[str, list[Row]] = {}
         for (case, _), feature in table(*_FEATURES).items():
             by_case.setdefault(case, []).append(feature)
@@ -102,42 +93,6 @@ def read(records: Iterable[Record], folder: Path | None, unlabelled: bool) -> It
                 yield Record(where, DataError(f"its case, {key[0]}, has no features. Add them."))
             elif key not in used:
                 yield from (Record(where, _example(note | feature)) for feature in by_case[key[0]])
-
-
-def parse_location(cell: Any) -> list[list[Span]]:
-    """The fragments of each mention in `['0 8', '0 2;12 18']`. A bare `0 2;12 18` is one."""
-    if blank(cell):
-        return []
-    mentions = []
-    for item in (
-        [cell] if isinstance(cell, str) and not is_literal(cell) else as_list(cell, "location")
-    ):
-        written = ";".join(map(str, item)) if isinstance(item, list) else str(item)
-        matches = [_FRAGMENT.fullmatch(part) for part in written.split(";") if part.strip()]
-        if not all(matches):
-            raise mismatch("location", "pairs of offsets, as in ['0 8', '0 2;12 18']", cell)
-        mentions.append([(int(match[1]), int(match[2])) for match in matches if match])
-    return [mention for mention in mentions if mention]
-
-
-def labels(row: Row) -> list[Label] | None:
-    """Pair each annotation with its location. Either column may be absent."""
-    annotation, location = row.get("annotation"), row.get("location")
-    if annotation == location == "[]":  # Most rows.
-        return []
-    if blank(annotation) and blank(location):
-        return None
-    texts = [] if blank(annotation) else [annotation]
-    if isinstance(annotation, list) or is_literal(annotation):
-        texts = as_list(annotation, "annotation")
-    texts = [" ".join(map(str, text)) if isinstance(text, list) else text for text in texts]
-    absent = None if blank(annotation) else ""
-    return [
-        Label(
-            absent if text is None else as_text(text, "annotation"), spans or [], offsets_rule=True
-        )
-        for text, spans in zip_longest(texts, parse_location(location))
-    ]
 
 
 def _example(row: Row) -> Row:
@@ -150,7 +105,7 @@ def _example(row: Row) -> Row:
         "context": row["pn_history"],
         "question": feature_text.replace("-OR-", " or ").replace("-", " "),
         "multi": True,
-        "answers": deferred(labels, row),
+        "answers": deferred(located_labels, row),
         "group": f"note-{case}-{number}",
         "case": case,
         "meta": {"pn_num": note, "feature_num": feature, "feature_text": feature_text} | extra,
@@ -185,3 +140,26 @@ def _index(path: Path, number: str, text: str) -> dict[tuple[str, str], Row]:
 def _find(folder: Path, name: str) -> Path | None:
     files = {path.name.casefold(): path for path in folder.iterdir()}
     return next((files[name + end] for end in SUFFIXES if name + end in files), None)
+
+
+def _write_submission(path: Path, results: Iterable[Result]) -> None:
+    with open_text(path) as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["id", "location"])
+        for name, answers in answered(results):
+            spans = merge_spans(span for answer in answers for span in answer.get("spans", ()))
+            writer.writerow([name, ";".join(f"{start} {end}" for start, end in spans)])
+
+
+FORMAT = DataFormat(
+    recognises,
+    read,
+    _COLUMNS,
+    claims=lambda path, _: path.is_dir() and bool(_joined_files(path)),
+    main_file=_rows_file,
+    companions=_companions,
+    unlabelled=_notes,
+    field_names={"context": "pn_history", "question": "feature_num", "case": "case_num"},
+    produced=lambda example: example.meta.keys() >= {"pn_num", "feature_num"},
+    outputs={".csv": OutputFormat(_write_submission, keyed=True)},
+)

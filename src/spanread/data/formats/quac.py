@@ -1,22 +1,20 @@
 """QuAC: SQuAD's layout, with a marker at the end of each context that stands for "no answer"."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from spanread.data import squad
-from spanread.data.raw import Record, as_list, as_row, as_text, expand
+from spanread.data.fields import as_list, as_row, as_text
+from spanread.data.formats import squad
+from spanread.data.formats.base import DataFormat, each
+from spanread.data.raw import Record, expand
 
 _MARKER = "CANNOTANSWER"
 
 
 def recognises(value: Any) -> bool:
-    first = next(squad.read([Record("", value)]), None) if squad.recognises(value) else None
+    first = squad.recognises(value) and next(expand([Record("", value)], squad.questions), None)
     context = first.value.get("context") if first and isinstance(first.value, dict) else None
     return isinstance(context, str) and context.rstrip().endswith(_MARKER)
-
-
-def read(records: Iterable[Record]) -> Iterator[Record]:
-    return expand(squad.read(records), _question)
 
 
 def _question(where: str, value: Any) -> Iterator[Record]:
@@ -30,3 +28,6 @@ def _question(where: str, value: Any) -> Iterator[Record]:
         real = [a for a in given if (a.get("text") if isinstance(a, dict) else a) != _MARKER]
         row = row | {"answers": real if 2 * len(real) > len(given) else []}
     yield Record(where, row)
+
+
+FORMAT = DataFormat(recognises, each(squad.questions, _question))

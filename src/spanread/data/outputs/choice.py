@@ -1,24 +1,15 @@
-"""Choosing how to write an output, and refusing what it could not hold before any work is done."""
+"""Choosing an output's format by its file name."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from spanread.data.outputs import answer_table, predictions, spreadsheets
-from spanread.data.outputs.results import Result
+from spanread.data.outputs.results import OutputFormat
 from spanread.errors import DataError
 
 
-@dataclass(frozen=True)
-class Layout:
-    write: Callable[[Path, Iterable[Result]], None]
-    keyed: bool = False  # One entry for each id, and no place for an error.
-    table: bool = False  # For people: it shows questions and sentences, and they may edit it.
-
-
-def choose_layout(
-    output: Path, *, documents: bool, nbme: bool, llm: bool = False, ocr: bool = False
-) -> Layout:
+def choose_output(
+    output: Path, *, documents: bool, llm: bool = False, ocr: bool = False
+) -> OutputFormat:
     suffix = output.suffix.lower()
     if output.is_dir() or suffix not in (".jsonl", ".json", ".csv", ".xlsx"):
         raise DataError(
@@ -26,15 +17,13 @@ def choose_layout(
             "Give -o a file name that ends in .jsonl, .json, .csv or .xlsx."
         )
     if suffix == ".jsonl":
-        return Layout(predictions.write_jsonl)
+        return OutputFormat(predictions.write_jsonl)
     if suffix == ".json":
-        return Layout(predictions.write_squad, keyed=True)
-    if suffix == ".csv" and nbme:
-        return Layout(predictions.write_submission, keyed=True)
+        return OutputFormat(predictions.write_squad, keyed=True)
     write = spreadsheets.write_csv if suffix == ".csv" else spreadsheets.write_xlsx
     columns: tuple[str, ...] = answer_table.COLUMNS if documents else answer_table.EXAMPLE_COLUMNS
     columns += answer_table.LLM_COLUMNS if llm else ()
     columns += ("ocr",) if ocr else ()
-    return Layout(
+    return OutputFormat(
         lambda path, results: write(path, columns, answer_table.rows(results)), table=True
     )

@@ -5,40 +5,47 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from spanread.data.annotated import Annotated, ask_each_label
-from spanread.data.raw import (
-    Record,
-    as_list,
-    as_row,
-    as_span,
-    as_text,
-    expand,
-    mismatch,
-    without,
-)
+from spanread.data.fields import as_list, as_row, as_span, as_text, mismatch, without
+from spanread.data.formats.annotated import AnnotatedText, ask_each_label
+from spanread.data.formats.base import DataFormat, LoadOptions, Opened
+from spanread.data.jsonfiles import read_json
+from spanread.data.raw import Record, expand
 from spanread.data.repairs import Label
 
 logger = logging.getLogger(__name__)
 
 # The names changed between releases, and with the project's type.
 _TEXTS = ("text", "data")
-_MARKS = ("entities", "label", "labels", "annotations")
+_LABELS = ("entities", "label", "labels", "annotations")
+_Files = Mapping[Path | None, Iterable[Record]]
 
 
 def recognises(value: Any) -> bool:
     return (
         isinstance(value, dict)
         and any(isinstance(value.get(key), str) for key in _TEXTS)
-        and any(isinstance(value.get(key), list) for key in _MARKS)
+        and any(isinstance(value.get(key), list) for key in _LABELS)
     )
 
 
-def read(records: Iterable[Record], empty_negatives: bool, path: Path | None) -> Iterator[Record]:
-    return read_project({path: records}, empty_negatives)[path]
+def read(records: Iterable[Record], path: Path | None, options: LoadOptions) -> Iterator[Record]:
+    return _read_project({path: records}, options)[path]
 
 
-def read_project(
-    files: Mapping[Path | None, Iterable[Record]], empty_negatives: bool, merge: bool = True
+def _open(paths: list[Path], options: LoadOptions, folders: list[Path]) -> Opened:
+    """Files in one folder are one export, but their spans are merged only if the folder was named.
+
+    Files that are named one by one may be training and dev data, whose overlap `check` must find.
+    """
+    opened: dict[Path | None, Iterator[Record]] = {}
+    for folder in dict.fromkeys(path.parent for path in paths):
+        files: _Files = {path: read_json(path) for path in paths if path.parent == folder}
+        opened |= _read_project(files, options, merge=folder in folders)
+    return {path: opened[path] for path in paths}
+
+
+def _read_project(
+    files: _Files, options: LoadOptions, merge: bool = True
 ) -> dict[Path | None, Iterator[Record]]:
     """The records of each file of one export. A text that is in several is given by the first.
 
@@ -51,16 +58,16 @@ def read_project(
     twice = 0
     for path, records in files.items():
         for where, text in expand(records, _document):
-            if isinstance(text, Annotated):
-                if path and path.stem == "unknown" and not text.marks:  # Nobody has seen these.
-                    text = text._replace(marks=None)
+            if isinstance(text, AnnotatedText):
+                if path and path.stem == "unknown" and not text.spans:  # Nobody has seen these.
+                    text = text._replace(spans=None)
                 key = str(text.meta.get("id")), text.text
                 home, at = first.setdefault(key, (path, len(kept[path])))
                 if home != path:
                     other = kept[home][at]
-                    both = bool(other.value.marks and text.marks)
+                    both = bool(other.value.spans and text.spans)
                     if merge or not both:
-                        twice += both and other.value.marks != text.marks
+                        twice += both and other.value.spans != text.spans
                         kept[home][at] = _merged(other, Record(where, text))
                         continue
             kept[path].append(Record(where, text))
@@ -71,10 +78,10 @@ def read_project(
     names, empty = set(), 0
     for records in kept.values():
         for at, (where, text) in enumerate(records):
-            if isinstance(text, Annotated):
-                names |= {name for name, _ in text.marks or ()}
-                if text.marks == [] and not empty_negatives:
-                    records[at], empty = Record(where, text._replace(marks=None)), empty + 1
+            if isinstance(text, AnnotatedText):
+                names |= {name for name, _ in text.spans or ()}
+                if text.spans == [] and not options.get("empty_negatives"):
+                    records[at], empty = Record(where, text._replace(spans=None)), empty + 1
     if empty:
         logger.warning(
             "Texts with no label at all, left unlabelled: %d. If they were reviewed and have "
@@ -85,23 +92,26 @@ def read_project(
 
 
 def _merged(one: Record, other: Record) -> Record:
-    if not one.value.marks:
-        return one if other.value.marks is None else other
-    new = [mark for mark in other.value.marks or () if mark not in one.value.marks]
-    return Record(one.where, one.value._replace(marks=one.value.marks + new))
+    if not one.value.spans:
+        return one if other.value.spans is None else other
+    new = [span for span in other.value.spans or () if span not in one.value.spans]
+    return Record(one.where, one.value._replace(spans=one.value.spans + new))
 
 
 def _document(where: str, value: Any) -> Iterator[Record]:
     row = as_row(value)
     text = as_text(row.get("text", row.get("data")), "text")
-    key = next((key for key in _MARKS if row.get(key) is not None), None)
-    marks = None if key is None else [_mark(item) for item in as_list(row[key], key)]
-    yield Record(where, Annotated(text, marks, without(row, *_TEXTS, key or "")))
+    key = next((key for key in _LABELS if row.get(key) is not None), None)
+    spans = None if key is None else [_labelled_span(item) for item in as_list(row[key], key)]
+    yield Record(where, AnnotatedText(text, spans, without(row, *_TEXTS, key or "")))
 
 
-def _mark(item: Any) -> tuple[str, Label]:
+def _labelled_span(item: Any) -> tuple[str, Label]:
     if isinstance(item, dict):
         item = [item.get("start_offset"), item.get("end_offset"), item.get("label")]
     if not isinstance(item, list) or len(item) != 3:
         raise mismatch("each label", '[start, end, name], as in [0, 2, "ORG"]', item)
     return as_text(item[2], "a label's name"), Label(None, [as_span(item[:2])])
+
+
+FORMAT = DataFormat(recognises, read, open=_open)

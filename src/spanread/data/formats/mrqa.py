@@ -1,20 +1,12 @@
 """The MRQA shared task's JSON Lines: a header, then a context and its questions on each line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from spanread.data import squad
-from spanread.data.raw import (
-    Record,
-    Row,
-    as_list,
-    as_row,
-    as_span,
-    as_text,
-    deferred,
-    expand,
-    without,
-)
+from spanread.data.fields import Row, as_list, as_row, as_span, as_text, without
+from spanread.data.formats import squad
+from spanread.data.formats.base import DataFormat, each
+from spanread.data.raw import Record, deferred
 from spanread.data.repairs import Label
 from spanread.text.locate import fold
 
@@ -25,12 +17,9 @@ def recognises(value: Any) -> bool:
     return isinstance(first, dict) and ("detected_answers" in first or "qid" in first)
 
 
-def read(records: Iterable[Record]) -> Iterator[Record]:
-    return expand(squad.read(r for r in records if not _is_header(r.value)), _question)
-
-
-def _is_header(value: Any) -> bool:
-    return isinstance(value, dict) and "header" in value and "qas" not in value
+def _skip_header(where: str, value: Any) -> Iterator[Record]:
+    if not (isinstance(value, dict) and "header" in value and "qas" not in value):
+        yield Record(where, value)
 
 
 def _question(where: str, value: Any) -> Iterator[Record]:
@@ -43,7 +32,7 @@ def _question(where: str, value: Any) -> Iterator[Record]:
 
 
 def _labels(row: Row) -> list[Label]:
-    """Each detected place, and then each accepted answer that was not detected."""
+    """Each detected span, and then each accepted answer that has no span."""
     context, labels = as_text(row.get("context"), "context"), []
     for item in as_list(row["detected_answers"], "detected_answers"):
         detected = as_row(item, "each detected answer")
@@ -55,3 +44,6 @@ def _labels(row: Row) -> list[Label]:
     found = {(label.text or "").casefold() for label in labels}
     accepted = (as_text(text, "each answer") for text in as_list(row.get("answers", []), "answers"))
     return labels + [Label(t, []) for t in dict.fromkeys(accepted) if t.casefold() not in found]
+
+
+FORMAT = DataFormat(recognises, each(_skip_header, squad.questions, _question))
