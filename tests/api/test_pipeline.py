@@ -80,3 +80,12 @@ def test_arguments_that_change_nothing_are_accepted(qa, tiny_model, monkeypatch)
     for name, value in {"token": "hf_other", "config": "other", "top_kk": 2}.items():
         with pytest.raises(ValueError, match=name):
             spanread.pipeline("question-answering", tiny_model, **{name: value})
+
+
+def test_an_answer_that_crosses_a_footer_is_still_a_slice(qa):
+    pages = ["the kiln stands in old", "lowick by the north", "pier gate"]
+    context = "\f".join(f"{page}\nHarbour guide, page {n}\n" for n, page in enumerate(pages, 1))
+    rows = [{"question": f"where is {word}", "context": context} for word in CONTEXT.split()]
+    results = [one for several in qa(rows, top_k=5) for one in several]
+    assert any("\f" in one["answer"] for one in results)
+    assert all(one["answer"] == context[one["start"] : one["end"]] for one in results)

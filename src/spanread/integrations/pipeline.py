@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import tee
 from pathlib import Path
 from types import GeneratorType
 from typing import Any
@@ -87,8 +88,9 @@ class QuestionAnsweringPipeline:
         """A dict for one question at top_k 1, else lists; lazy for a generator or Dataset."""
         rows = _rows(inputs, arguments)
         given = _merged(self._parameters, arguments)
+        examples, again = tee(map(_example, rows))
         predictions = self.reader.predict(
-            map(_example, rows),
+            examples,
             top_k=given["top_k"],
             always_answer=True,
             exact=given["exact"],
@@ -98,7 +100,8 @@ class QuestionAnsweringPipeline:
             overlap=1 if given["doc_stride"] == 0 else given["doc_stride"],
         )
         results = (
-            _result(p, given["top_k"], given["handle_impossible_answer"]) for p in predictions
+            _result(prediction, example.context, given["top_k"], given["handle_impossible_answer"])
+            for prediction, example in zip(predictions, again, strict=True)
         )
         if isinstance(rows, GeneratorType):
             return results
@@ -158,15 +161,15 @@ def _example(row: Any) -> Example:
     return Example(question=row["question"], context=row["context"])
 
 
-def _result(prediction: Prediction, top_k: int, may_abstain: bool) -> Result:
+def _result(prediction: Prediction, context: str, top_k: int, may_abstain: bool) -> Result:
+    """As in transformers, `answer` is `context[start:end]`, with any page footer inside it."""
     if prediction.error is not None:
         raise DataError(prediction.error)
-    found: list[dict[str, Any]] = [
-        {"score": a.score, "start": a.spans[0][0], "end": a.spans[-1][1], "answer": a.text}
-        for a in prediction.answers
-    ]
+    found = [(a.score or 0.0, a.spans[0][0], a.spans[-1][1]) for a in prediction.answers]
     if may_abstain or not found:
-        none = 1.0 - (found[0]["score"] if found else 0.0)
-        found.append({"score": none, "start": 0, "end": 0, "answer": ""})
-    found = sorted(found, key=lambda answer: -answer["score"])[:top_k]
-    return found[0] if top_k == 1 else found
+        found.append((1.0 - (found[0][0] if found else 0.0), 0, 0))
+    results = [
+        {"score": score, "start": start, "end": end, "answer": context[start:end]}
+        for score, start, end in sorted(found, key=lambda one: -one[0])[:top_k]
+    ]
+    return results[0] if top_k == 1 else results
