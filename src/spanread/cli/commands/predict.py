@@ -75,7 +75,7 @@ def command(
     def open_reader() -> "BaseReader":
         if ray is None:
             return reading.open()
-        from spanread.reading.ray import RayReader, cluster
+        from spanread.api.ray import RayReader, cluster
 
         reader = RayReader(**reading.given)
         stack.enter_context(cluster(ray))

@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import shutil
 import socket
@@ -6,15 +7,19 @@ import subprocess
 import sys
 from contextlib import suppress
 from itertools import count, islice
+from pathlib import Path
+from select import select
 
 import pytest
 import tiny
 from click.testing import CliRunner
+from huggingface_hub.constants import HF_HOME
+from servers import wait_until
 
-from spanread import DataError, ModelError, Reader
+from spanread import DataError, ModelError, Reader, SpanreadError
+from spanread.api import ray as on_ray
+from spanread.api.ray import RayReader, cluster
 from spanread.cli.main import cli
-from spanread.reading import ray as on_ray
-from spanread.reading.ray import RayReader, cluster
 from spanread.records import Example
 
 
@@ -25,24 +30,53 @@ def rows(size):
 
 
 @pytest.fixture(scope="module")
-def address():
+def proxy():
+    """A socket that receives whatever HTTP requests the cluster means for other hosts."""
+    with socket.create_server(("127.0.0.1", 0)) as server, pytest.MonkeyPatch.context() as patch:
+        for name in "http_proxy", "https_proxy":
+            patch.setenv(name, f"http://127.0.0.1:{server.getsockname()[1]}")
+        patch.setenv("no_proxy", "127.0.0.1,localhost")
+        yield server
+
+
+@pytest.fixture(scope="module")
+def address(proxy):
     with cluster("local"):
         import ray
 
         yield ray.get_runtime_context().gcs_address
 
 
-def test_a_local_cluster_is_private(address):
+def test_a_local_cluster_is_private(address, proxy):
     import psutil  # Ray brings it.
 
     assert address.startswith("127.0.0.1:")
-    sockets = []
-    for process in psutil.Process().children(recursive=True):
+    children, sockets, arguments = psutil.Process().children(recursive=True), [], []
+    for process in children:
         with suppress(psutil.Error):  # Ray's idle workers come and go.
-            assert "dashboard.py" not in " ".join(process.cmdline())
+            arguments += process.cmdline()
+    logs = next(one.partition("=")[2] for one in arguments if one.startswith("--log-dir="))
+    # The head logs this line after the step in which it would ask the metadata addresses.
+    wait_until(lambda: "Usage reporting is disabled" in Path(logs, "dashboard.log").read_text())
+    assert not select([proxy], [], [], 0)[0]
+    for process in children:
+        with suppress(psutil.Error):
             sockets += process.net_connections("tcp")
     hosts = {one.laddr.ip for one in sockets if one.status == "LISTEN"}
     assert hosts and hosts <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+
+
+def test_workers_find_the_users_models(address):
+    import ray
+
+    assert ray.get(ray.remote(lambda: os.environ["HF_HOME"]).remote()) == HF_HOME
+
+
+def test_a_local_cluster_that_would_be_public_is_not_started(address, monkeypatch):
+    monkeypatch.setattr("ray.util.get_node_ip_address", lambda: "192.0.2.1")
+    monkeypatch.delattr("ray.init")
+    with pytest.raises(SpanreadError, match="every interface"), cluster("local"):
+        pass
 
 
 def test_the_command_writes_what_a_plain_run_does(address, tiny_model, tmp_path, monkeypatch):
@@ -78,7 +112,7 @@ class Fuse:
 
 
 def test_a_killed_worker_loses_and_repeats_nothing(address, tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setattr(on_ray, "_PARCEL_WORK", 40_000)
+    monkeypatch.setattr(on_ray, "_BATCH_CHARACTERS", 40_000)
     monkeypatch.setattr(on_ray, "_ROUND_BYTES", 1_000_000)  # Two rounds.
     examples = [Example(**row) for row in rows(600)]
     examples[200].meta["fuse"] = Fuse(tmp_path / "fuse")
@@ -116,11 +150,11 @@ def test_mistakes_give_one_message(tiny_model, tmp_path, monkeypatch):
 def test_a_text_travels_once_and_endless_input_is_read_in_rounds(monkeypatch):
     monkeypatch.setattr(on_ray, "_ROUND_BYTES", 1_000_000)
     examples = (Example(question="?", context=f"{n // 50} " * 50_000) for n in count())
-    first, second = islice(on_ray._rounds(on_ray._parcels(examples)), 2)
+    first, second = islice(on_ray._rounds(on_ray._batches(examples)), 2)
     for number, packed in enumerate([*first, *second]):
-        parcel = pickle.loads(packed)
-        assert [example.context for example in parcel] == [f"{number} " * 50_000] * 50
-        assert len(packed) < 1.1 * len(parcel[0].context)
+        batch = pickle.loads(packed)
+        assert [example.context for example in batch] == [f"{number} " * 50_000] * 50
+        assert len(packed) < 1.1 * len(batch[0].context)
 
 
 @pytest.mark.parametrize(
