@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import secrets
 import site
 import socket
 import warnings
@@ -36,6 +37,7 @@ _BATCH_CHARACTERS, _MOST_QUESTIONS = 200_000, 4096
 _ROUND_BYTES = 200_000_000
 _RECORD_COST = 2000
 _MOST_THREADS, _RETRIES, _CONNECT_SECONDS = 4, 5, 5
+_LOCAL_TOKEN = secrets.token_hex()
 
 
 @contextmanager
@@ -50,6 +52,7 @@ def cluster(address: str) -> Iterator[None]:
     }
     if local:
         settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system: loopback only.
+        settings["RAY_AUTH_TOKEN"] = _LOCAL_TOKEN
     else:
         _check_reachable(address)
         settings["RAY_py_gcs_connect_timeout_s"] = str(_CONNECT_SECONDS)
