@@ -15,11 +15,11 @@ from spanread.cli.main import cli
 from spanread.data.identity import document_keys, hashes
 from spanread.ensemble.folds import FoldedRun
 from spanread.heads.tag import decoding as tag
+from spanread.heads.tag.scores import TagScores
 from spanread.models.folder import ModelFolder
 from spanread.models.manifest import leaves
 from spanread.models.provenance import Provenance
 from spanread.models.settings import Settings
-from spanread.reading.evidence import certain
 
 HEADS = {
     "span": Settings(),
@@ -138,7 +138,7 @@ def test_a_mix_that_is_clearly_worse_gives_way_to_the_best_run(folded, tmp_path,
     ]:
         run = FoldedRun(shutil.copytree(folded("tag", "bert")[0], tmp_path / name))
         for fold in (1, 2):
-            found = [certain(e, answers(e), "tag") for e in run.held(fold)]
+            found = [TagScores.certain(e, answers(e)) for e in run.held(fold)]
             for evidence in found:
                 evidence.documents[0].rows[:, 2] = logit
             run.write_evidence(fold, found)

@@ -11,14 +11,16 @@ import pytest
 import tiny
 
 from spanread import Answer, Document, Example, Prediction, Reader
-from spanread.ensemble.mixing import side_by_side
 from spanread.ensemble.reader import BlendReader, average
+from spanread.heads.scores import from_dict, to_dict
 from spanread.heads.span import decoding as span
+from spanread.heads.span.scores import SpanScores
 from spanread.heads.tag import decoding as tag
 from spanread.heads.tag.characters import CharacterScores
+from spanread.heads.tag.mixing import TagTable
+from spanread.heads.tag.scores import TagScores
 from spanread.models.manifest import Manifest
 from spanread.models.settings import Settings
-from spanread.reading.evidence import TagScores, certain, from_dict, to_dict
 from spanread.reading.options import ReadOptions
 from spanread.records import BadRecord
 
@@ -139,7 +141,7 @@ def test_span_evidence_has_overlapping_candidates_and_a_null(tmp_path):
 def test_models_that_differ_on_an_edge_do_not_split_a_mention_or_lose_its_link():
     example = Example(question="q", context="has no high fever or chills", multi=True)
     views = [[(0, 6), (21, 27)], [(4, 6), (21, 27)]]
-    table = side_by_side(
+    table = TagTable(
         example, [TagScores([CharacterScores.certain(example.context, [view])]) for view in views]
     )
     for weights, floor, view in [([0.3, 0.7], -1.0, 0), ([0.3, 0.7], 0.0, 1)]:
@@ -189,7 +191,7 @@ def test_any_reader_has_all_or_nothing_evidence():
     [passages] = reader.evidence([replace(example, multi=False)])
     assert passages.places.tolist() == [[0, 0, 8]]
     assert passages.probabilities()[0] == pytest.approx([1])
-    assert certain(example, [], "span").probabilities()[1] == 1
+    assert SpanScores.certain(example, []).probabilities()[1] == 1
     chooser = Dictated(Prediction("", [Answer("b", choice=1)]))
     [options] = chooser.evidence([replace(example, choices=["a", "b"])])
     assert options.probabilities.tolist() == [0, 1]

@@ -5,17 +5,24 @@ import pytest
 
 from spanread import Answer, Example
 from spanread.ensemble.fitting import fit_decision, fit_stacker, fit_weights
-from spanread.ensemble.mixing import side_by_side
+from spanread.heads import registry
+from spanread.heads.choice.scores import ChoiceScores
 from spanread.heads.span.decoding import SpanCandidate
+from spanread.heads.span.scores import SpanScores
 from spanread.heads.tag.characters import CharacterScores
+from spanread.heads.tag.scores import TagScores
 from spanread.models.settings import Settings
-from spanread.reading.evidence import ChoiceScores, SpanScores, TagScores
 from spanread.records import BadRecord
 
 HEADS = ["span", "tag", "choice"]
 COUNT = 300
 FOLDS = np.arange(COUNT) % 3
 WORDS = [(0, 2), (3, 5), (6, 8), (9, 11)]
+
+
+def side_by_side(example, scores):
+    [head] = [h for h in registry.HEADS.values() if isinstance(scores[0], h.scores)]
+    return head.table(example, scores)
 
 
 def task(head, *skills):
@@ -70,7 +77,7 @@ def test_a_stacker_learns_what_weights_cannot(head):
 
 
 @pytest.mark.parametrize("fit", [fit_weights, fit_stacker])
-@pytest.mark.parametrize(("head", "chance"), [("span", 25), ("tag", 40), ("choice", 25)])
+@pytest.mark.parametrize(("head", "probability"), [("span", 25), ("tag", 40), ("choice", 25)])
 def test_with_random_labels_the_cross_fitted_score_stays_at_chance(head, probability, fit):
     examples, rows = task(head, *[0] * 6)
     assert fitted(fit, head, examples, rows)[1] < probability + 7.5  # Three standard errors.

@@ -5,13 +5,12 @@ import pytest
 import tiny
 
 from spanread import Answer, Example
+from spanread.heads.fit_scores import fit_scores
 from spanread.heads.registry import reader_for
 from spanread.heads.tag import decoding as tag
-from spanread.heads.tag.characters import expit
 from spanread.metrics import open_metric
 from spanread.models.settings import Settings
-from spanread.reading.calibration import calibration_error
-from spanread.reading.fit_scores import fit_scores
+from spanread.reading.calibration import calibration_error, expit
 from spanread.reading.options import ReadOptions
 
 DIGITS = {tiny.backend("wordpiece").token_to_id(digit): digit for digit in "0123456789"}

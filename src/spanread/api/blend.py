@@ -14,10 +14,11 @@ from spanread.data.identity import hashes
 from spanread.data.loading import Sources, load
 from spanread.ensemble.fitting import CrossFit, fit_decision, fit_stacker, fit_weights
 from spanread.ensemble.held_out import HeldOut, on_dev, out_of_fold
-from spanread.ensemble.mixing import side_by_side
 from spanread.ensemble.reader import unfitted
 from spanread.ensemble.stacker import Stacker
 from spanread.errors import DataError, require
+from spanread.heads.head import Head
+from spanread.heads.registry import head_of
 from spanread.metrics import METRICS
 from spanread.metrics.base import Array
 from spanread.metrics.resampling import Interval, intervals
@@ -33,7 +34,7 @@ from spanread.models.stored import (
     STACKER_FILE,
     weight_files,
 )
-from spanread.reading.evidence import RawScores
+from spanread.reading.scores import RawScores
 from spanread.records import BadRecord, Example
 
 log = logging.getLogger("spanread")
@@ -140,7 +141,7 @@ def _fit(
         log.info("Scoring %s.", name)
         alone.append(fit_decision(examples, found, folds, settings, metric))
     log.info("Fitting the %s on %d examples.", "stacker" if stack else "weights", len(examples))
-    weights, stacker, mixed = _mix(held, stack)
+    weights, stacker, mixed = _mix(head_of(settings), held, stack)
     fit = fit_decision(examples, mixed, folds, settings, metric)
     judge = METRICS[fit.metric].headline[-1]
     best = max(range(len(alone)), key=lambda at: alone[at].scores[judge])
@@ -178,7 +179,9 @@ def _fit(
     )
 
 
-def _mix(held: HeldOut, stack: bool) -> tuple[Array, Stacker | None, list[RawScores | BadRecord]]:
+def _mix(
+    head: Head, held: HeldOut, stack: bool
+) -> tuple[Array, Stacker | None, list[RawScores | BadRecord]]:
     """The weights, any stacker, and the cross-fitted evidence. One run's failure is the mix's."""
     examples, folds, evidence = held
     rows = list(zip(*evidence, strict=True))
@@ -186,7 +189,7 @@ def _mix(held: HeldOut, stack: bool) -> tuple[Array, Stacker | None, list[RawSco
     read = [at for at, one in enumerate(mixed) if not isinstance(one, BadRecord)]
     if not read:
         raise DataError("There is no example that all the runs can read. Blend runs of one task.")
-    tables = [side_by_side(examples[at], rows[at]) for at in read]
+    tables = [head.table(examples[at], rows[at]) for at in read]
     weights, stacker = tables[0].equal, None
     if stack:
         stacker, crossed = fit_stacker(tables, folds[read])

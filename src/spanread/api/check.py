@@ -90,9 +90,11 @@ def check(
 
 def _tags(folder: "ModelFolder", examples: list[Example]) -> bool:
     """Whether the model has the tag head or, having no head, would be trained with it."""
+    from spanread.heads.registry import head_of
+
     if folder.settings.plain and not folder.saved_for("QuestionAnswering"):
         return any(e.multi or any(len(a.spans) > 1 for a in e.answers or ()) for e in examples)
-    return folder.settings.head == "tag"
+    return head_of(folder.settings).gives_all_answers
 
 
 def _reach(

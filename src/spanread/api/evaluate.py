@@ -3,17 +3,16 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
 from spanread.api.system import describe_predictions, describe_reader, short_name
-from spanread.api.thresholds import Progress, sweep_reader
 from spanread.data.formats.base import PathLike
 from spanread.data.identity import document_keys
 from spanread.data.loading import Sources, load
@@ -29,13 +28,12 @@ from spanread.metrics.pairing import Notes, predicted, scorable
 from spanread.metrics.resampling import intervals, p_value, resample, sum_by
 from spanread.metrics.scored import Scored
 from spanread.metrics.threshold import FOLDS, Sweep, Threshold
+from spanread.reading.reader import BaseReader
 from spanread.records import Example, Prediction
 from spanread.report.target import refuse_replacing
 
-if TYPE_CHECKING:
-    from spanread.reading.reader import BaseReader
-
 Scorable: TypeAlias = "PredictionSource | BaseReader"
+Progress = Callable[[Iterable[Prediction], int], Iterable[Prediction]]
 
 logger = logging.getLogger(__name__)
 
@@ -161,11 +159,15 @@ def _predict(
     progress: Progress,
 ) -> tuple[list[Prediction], System, Sweep | None]:
     """`reader` is a Reader, or any object with a `predict` method like a Reader's."""
-    from spanread.reading.reader import BaseReader
+    # These import ONNX Runtime, which scoring a file of predictions does not need.
+    from spanread.api.thresholds import sweep_reader
+    from spanread.heads.registry import HEADS
 
     options = reader.options.replace(**reading) if isinstance(reader, BaseReader) else None
-    if options and reader.head in ("span", "tag"):
-        found, sweep = sweep_reader(reader, options, metric, examples, folds, progress)
+    if options and reader.head and not HEADS[reader.head].takes_options:
+        found, sweep = sweep_reader(
+            reader, options, metric, examples, folds, lambda each: progress(each, len(examples))
+        )
     else:
         found, sweep = list(progress(reader.predict(examples, **reading), len(examples))), None
     if failed := next((one for one in found if one.error is not None), None):

@@ -25,8 +25,9 @@ from huggingface_hub.constants import HF_HOME
 
 from spanread.api.reader import Reader
 from spanread.errors import DataError, ModelError, SpanreadError, require
+from spanread.heads.scores import AnswerOnlyReader
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import BaseReader, Record
+from spanread.reading.reader import BaseReader, ExampleOrError
 from spanread.records import Document, Example, Prediction
 
 log = logging.getLogger("spanread")
@@ -110,7 +111,7 @@ def _first_line(error: Exception) -> str:
     return lines[0] if lines else type(error).__name__
 
 
-class RayReader(BaseReader):
+class RayReader(AnswerOnlyReader):
     """A reader that runs on the Ray cluster that this process has joined.
 
     It takes the arguments of `Reader.load`, with `threads` for each worker. The model is opened
@@ -131,7 +132,7 @@ class RayReader(BaseReader):
     def fingerprint(self) -> str:
         return self._local.fingerprint
 
-    def read(self, records: Iterable[Record], options: ReadOptions) -> Iterator[Prediction]:
+    def read(self, records: Iterable[ExampleOrError], options: ReadOptions) -> Iterator[Prediction]:
         records = iter(records)
         first = list(islice(records, 2))
         if len(first) < 2:  # Not worth starting workers for, as when a resumed run retries one.
@@ -212,13 +213,13 @@ def _plan(
     return fit(threads), threads, gpus
 
 
-def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+def _batches(records: Iterable[ExampleOrError]) -> Iterator[list[ExampleOrError]]:
     """Group records into batches. Consecutive questions on a text share one pickled copy of it."""
 
-    def texts(record: Record) -> tuple[str, tuple[Document, ...]]:
+    def texts(record: ExampleOrError) -> tuple[str, tuple[Document, ...]]:
         return (record.context, record.documents) if isinstance(record, Example) else ("", ())
 
-    batch: list[Record] = []
+    batch: list[ExampleOrError] = []
     work = 0
     for (context, documents), run in groupby(records, texts):
         cost = _RECORD_COST + len(context) + sum(len(document.text) for document in documents)
@@ -234,7 +235,7 @@ def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def _rounds(batches: Iterable[list[Record]]) -> Iterator[list[bytes]]:
+def _rounds(batches: Iterable[list[ExampleOrError]]) -> Iterator[list[bytes]]:
     packed: list[bytes] = []
     size = 0
     for batch in batches:

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any, cast
 
 from spanread.ensemble.loading import open_reader
+from spanread.heads.scores import AnswerOnlyReader
 from spanread.reading.options import ReadOptions, refuse_misfits
 from spanread.reading.reader import BaseReader
 
 
-class Reader(BaseReader):
+class Reader(AnswerOnlyReader):
     """Answers questions about texts. Get one from `Reader.load`.
 
     `load` needs every kind of reader, so those cannot inherit from this class. They inherit from

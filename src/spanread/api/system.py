@@ -33,6 +33,7 @@ def describe_predictions(source: object) -> System:
 
 def describe_reader(reader: "BaseReader", options: "ReadOptions", device: str | None) -> System:
     """A reader that has just run. Options that are off or unset are left out."""
+    from spanread.heads.registry import head_of
     from spanread.reading.model import ModelReader
 
     chosen = {k: v for k, v in asdict(options).items() if v is not None and v is not False}
@@ -40,8 +41,11 @@ def describe_reader(reader: "BaseReader", options: "ReadOptions", device: str | 
     if not reader.folders:
         name = getattr(getattr(reader, "endpoint", None), "model", type(reader).__name__)
         return System("model", name, reader.fingerprint[:_DIGITS], chosen)
-    abstains = reader.settings.abstains and not options.always_answer
-    if reader.head == "tag" or (reader.head == "span" and abstains):
+    head, abstains = (
+        head_of(reader.settings),
+        reader.settings.abstains and not options.always_answer,
+    )
+    if head.gives_all_answers or (abstains and not head.takes_options):
         chosen.setdefault("threshold", reader.settings.threshold)
     readers = _routed(reader)
     models = [one for one in _parts(readers) if isinstance(one, ModelReader)]

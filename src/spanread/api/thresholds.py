@@ -1,23 +1,21 @@
 """Measuring what each threshold would score with a reader, while its model reads the data once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from spanread.heads.registry import head_of
 from spanread.metrics.base import Array, Metric
 from spanread.metrics.pairing import Notes, predicted
 from spanread.metrics.threshold import Sweep, filtered_totals, fold_totals, thresholds_between
+from spanread.reading.cache import CachingRuntime
+from spanread.reading.options import ReadOptions
+from spanread.reading.reader import BaseReader
 from spanread.records import Example, Prediction
+from spanread.text.inputs import Floats
 
-if TYPE_CHECKING:
-    from spanread.reading.options import ReadOptions
-    from spanread.reading.reader import BaseReader
-    from spanread.text.inputs import Floats
-
-Progress = Callable[[Iterable[Prediction], int], Iterable[Prediction]]
+_Progress = Callable[[Iterable[Prediction]], Iterable[Prediction]]
 
 # The thresholds that are tried where each one needs its own decoding.
 GRID = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -26,19 +24,20 @@ _CHUNK_CHARACTERS = 100_000
 
 
 def sweep_reader(
-    reader: "BaseReader",
-    options: "ReadOptions",
+    reader: BaseReader,
+    options: ReadOptions,
     metric: Metric,
     examples: Sequence[Example],
     folds: np.ndarray,
-    progress: Progress,
+    progress: _Progress,
 ) -> tuple[list[Prediction], Sweep]:
     """A span or tag reader's predictions with `options`, and its scores at other thresholds.
 
     The other thresholds are measured without `always_answer`. The model reads the data once.
     """
     several = options.top_k > 1 and any(map(metric.wants_all, examples))
-    if reader.head != "span" or several or options.all_answers or any(e.multi for e in examples):
+    every = head_of(reader.settings).gives_all_answers or options.all_answers
+    if every or several or any(e.multi for e in examples):
         return _decode_again(reader, options, metric, examples, folds, progress)
     own = reader.settings.threshold if reader.settings.abstains else 0.0
     least = (
@@ -46,7 +45,7 @@ def sweep_reader(
     )
     # A span's score does not depend on the threshold, so every threshold is a filter on these.
     reading = reader.read(examples, replace(options, threshold=0.0) if least else options)
-    found = list(progress(reading, len(examples)))
+    found = list(progress(reading))
     sweep = _sweep_filters(metric, examples, found, folds)
     if max(least, sweep.best().value) > own:
         # Before a higher threshold refuses an answer, the reader looks for a better one.
@@ -73,17 +72,17 @@ def _sweep_filters(
 
 
 def _decode_again(
-    reader: "BaseReader",
-    options: "ReadOptions",
+    reader: BaseReader,
+    options: ReadOptions,
     metric: Metric,
     examples: Sequence[Example],
     folds: np.ndarray,
-    progress: Progress,
+    progress: _Progress,
 ) -> tuple[list[Prediction], Sweep]:
     """Decode at each threshold of a grid. A tag model's threshold moves the edges of answers."""
     outputs: dict[object, Floats] = {}
-    reader = _remembering(reader, outputs)
-    own = reader.settings.threshold if options.threshold is None else options.threshold
+    reader = reader.with_runtimes(lambda runtime: CachingRuntime(runtime, outputs))
+    own = options.threshold_for(reader.settings)
     counts: dict[float, list[Array]] = {value: [] for value in sorted({*GRID, float(own)})}
 
     def read() -> Iterator[Prediction]:
@@ -94,7 +93,7 @@ def _decode_again(
                 rows.append(metric.counts(chunk, predicted(chunk, list(found), metric, Notes())))
             outputs.clear()
 
-    predictions = list(progress(read(), len(examples)))
+    predictions = list(progress(read()))
     totals = np.stack([fold_totals(np.concatenate(rows), folds) for rows in counts.values()], 1)
     return predictions, Sweep(metric, list(counts), totals, "reader")
 
@@ -106,25 +105,3 @@ def _chunks(examples: Sequence[Example]) -> Iterator[Sequence[Example]]:
         if size >= _CHUNK_CHARACTERS or stop == len(examples):
             yield examples[start:stop]
             start, size = stop, 0
-
-
-def _remembering(reader: "BaseReader", outputs: "dict[object, Floats]") -> "BaseReader":
-    """A copy of the reader whose models keep their outputs in `outputs`."""
-    from spanread.ensemble.reader import BlendReader
-    from spanread.reading.default import DefaultReader
-    from spanread.reading.fit_scores import Remembering
-    from spanread.reading.model import ModelReader
-
-    if isinstance(reader, DefaultReader):
-
-        def open_model(name: str) -> "BaseReader":
-            reader._multilingual = reader._multilingual or reader.open_model(name)
-            return _remembering(reader._multilingual, outputs)
-
-        return DefaultReader(_remembering(reader.english, outputs), open_model)
-    clone = copy(reader)
-    if isinstance(clone, ModelReader):
-        clone.runtime = Remembering(clone.runtime, outputs)
-    elif isinstance(clone, BlendReader):
-        clone.members = [_remembering(member, outputs) for member in clone.members]
-    return clone

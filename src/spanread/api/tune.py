@@ -14,7 +14,8 @@ from spanread.data.identity import disjoint, group_advice, hashes
 from spanread.data.loading import Sources, load
 from spanread.data.splitting import split
 from spanread.errors import DataError, require
-from spanread.heads.registry import reader_for
+from spanread.heads.fit_scores import fit_scores
+from spanread.heads.registry import head_of, reader_for
 from spanread.metrics import open_metric
 from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
@@ -23,11 +24,11 @@ from spanread.models.machine import processor
 from spanread.models.provenance import Provenance
 from spanread.models.settings import Settings
 from spanread.models.stored import PROBES_FILE, SMALL_FILES, TUNING_FILE, WEIGHTS_FILE, weight_files
-from spanread.reading.fit_scores import fit_scores
 from spanread.reading.options import ReadOptions
 from spanread.records import Example
 from spanread.runtimes.onnx import runtime as onnx
 from spanread.runtimes.runtime import open_runtime
+from spanread.skimming.reader import SkimmingReader
 from spanread.skimming.tuning import Trial, fastest
 from spanread.text.scripts import mostly_latin
 
@@ -36,7 +37,8 @@ log = logging.getLogger("spanread")
 T = TypeVar("T")
 
 _HELD_SHARE, _MOST_HELD, _FEWEST_HELD = 0.3, 500, 10
-_MOST_LABELLED = {"span": 2000, "choice": 2000, "tag": 50_000}
+# A head that gives all answers often has fixed questions, for all of which a text is read once.
+_MOST_LABELLED, _MOST_LABELLED_FOR_ALL_ANSWERS = 2000, 50_000
 
 
 @dataclass(frozen=True)
@@ -121,10 +123,11 @@ def _copy(original: ModelFolder, target: Path) -> ModelFolder:
 def _tune(
     folder: ModelFolder, examples: list[Example], always_answer: bool, max_loss: float, seed: int
 ) -> Tuned:
-    settings = folder.settings
+    settings, head = folder.settings, head_of(folder.settings)
     obstacle = onnx.unsupported(folder)
     runtime = open_runtime(folder, None if obstacle else "onnx")
-    labelled = _some([e for e in examples if e.labelled], _MOST_LABELLED[settings.head], seed)
+    most = _MOST_LABELLED_FOR_ALL_ANSWERS if head.gives_all_answers else _MOST_LABELLED
+    labelled = _some([e for e in examples if e.labelled], most, seed)
     learn, held = _hold_back(examples, settings, seed)
     if not (obstacle or held):
         unit = "texts" if settings.questions else "questions"
@@ -162,7 +165,7 @@ def _hold_back(
         return [], [e for e in examples if len(texts) >= 2 * _FEWEST_HELD and e.sources in texts]
     if len(examples) < 2 * _FEWEST_HELD:
         return [], []
-    if settings.head != "span":
+    if not issubclass(head_of(settings).reader, SkimmingReader):
         return [], _some(examples, _MOST_HELD, seed)
     share = max(_HELD_SHARE, _FEWEST_HELD / len(examples))
     learn, held = split(examples, share, seed)

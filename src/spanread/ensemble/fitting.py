@@ -10,21 +10,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spanread.data.identity import document_keys
-from spanread.ensemble.mixing import SpanTable, Table, TagTable
-from spanread.ensemble.reader import decode
 from spanread.ensemble.stacker import Stacker
 from spanread.errors import DataError, named
+from spanread.heads.calibration import warn_if_uncalibrated
+from spanread.heads.mixing import ScoreTable
+from spanread.heads.registry import head_of
 from spanread.metrics import open_metric
-from spanread.metrics.base import Array
+from spanread.metrics.base import Array, Metric
 from spanread.metrics.pairing import Notes, predicted, scorable
 from spanread.metrics.resampling import Interval, intervals, resample, sum_by
 from spanread.models.settings import Settings
 from spanread.reading.calibration import fit_line
-from spanread.reading.evidence import RawScores
-from spanread.reading.fit_scores import fit_answers, warn_if_uncalibrated
 from spanread.reading.options import ReadOptions
+from spanread.reading.scores import RawScores, decode
 from spanread.records import Answer, BadRecord, Example, Prediction
-from spanread.text.locate import locate
 
 log = logging.getLogger("spanread")
 
@@ -87,7 +86,8 @@ def fit_decision(
     def answers(options: ReadOptions) -> list[list[Answer]]:
         return [decode(e, evidence[at], settings, options).answers for at, e in read.items()]
 
-    fit = fit_answers(settings, answers, list(read.values()), metric, folds[list(read)])
+    calibrator = head_of(settings).calibrator
+    fit = calibrator(settings, answers, list(read.values()), metric, folds[list(read)]).fit()
     predictions = [
         decode(example, found, fit.without.get(fold, fit.settings), ReadOptions())
         for example, found, fold in zip(examples, evidence, folds.tolist(), strict=True)
@@ -106,50 +106,20 @@ def fit_decision(
     )
 
 
-def truths(tables: Sequence[Table]) -> list[tuple[Array, Array]]:
-    """For each row of each table, how right it is, from 0 to 1, and how much it counts."""
-    singles = [replace(table.example, multi=False) for table in tables]
-    metric, found = open_metric(singles), []
-    for table, example in zip(tables, singles, strict=True):
-        sizes = np.ones(len(table.probabilities))
-        if not len(sizes):
-            right = sizes
-        elif isinstance(table, TagTable):
-            right, sizes = _marked(table)
-        elif isinstance(table, SpanTable):
-            texts = [example.sources[d].text[a:b] for d, a, b in table.places.tolist()]
-            counts = metric.counts([example] * len(texts), [[Answer(text)] for text in texts])
-            scores = metric.summarise(counts.T)
-            right = (scores["exact_match"] + scores["f1"]) / 200
-        else:
-            right = sizes * (np.arange(len(sizes)) == example.label)
-        found.append((right, sizes))
-    return found
+def _single_answer_metric(tables: Sequence[ScoreTable]) -> Metric:
+    return open_metric([replace(table.example, multi=False) for table in tables])
 
 
-def _marked(table: TagTable) -> tuple[Array, Array]:
-    """The share of each cell that gold answers cover, and its length."""
-    answers, shares, sizes = table.example.answers or [], [], []
-    for grid in filter(None, table.grids):
-        gold = np.zeros(len(grid.text) + 1)
-        for answer in answers:
-            for start, end in answer.spans or locate(grid.text, answer.text):
-                gold[start + 1 : end + 1] = 1
-        covered = np.interp([grid.starts, grid.ends], np.arange(len(gold)), gold.cumsum())
-        sizes.append(grid.ends - grid.starts)
-        shares.append(((covered[1] - covered[0]) / sizes[-1]).clip(0, 1))
-    return np.concatenate(shares), np.concatenate(sizes)
-
-
-def fit_weights(tables: Sequence[Table], folds: np.ndarray) -> tuple[Array, list[RawScores]]:
+def fit_weights(tables: Sequence[ScoreTable], folds: np.ndarray) -> tuple[Array, list[RawScores]]:
     """The weights of least squared error, and the cross-fitted evidence."""
     members = tables[0].probabilities.shape[1]
     products = np.zeros((len(tables), members, members))
-    for product, table, (right, sizes) in zip(products, tables, truths(tables), strict=True):
-        probabilities = table.probabilities
-        if isinstance(table, SpanTable):  # Its columns say which passage, if there is one.
-            right, sizes = right == 1, sizes * (right == 1).any()
-        errors = probabilities - right[:, None]
+    metric = _single_answer_metric(tables)
+    for product, table in zip(products, tables, strict=True):
+        if not len(table.probabilities):
+            continue
+        correct, sizes = table.mixing_targets(metric)
+        errors = table.probabilities - correct[:, None]
         product[:] = errors.T * sizes @ errors
     without = {fold: _least(products[folds != fold].sum(axis=0)) for fold in np.unique(folds)}
     crossed = [table.mixed(without[fold]) for table, fold in zip(tables, folds, strict=True)]
@@ -171,7 +141,7 @@ def _least(products: Array) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def fit_stacker(tables: Sequence[Table], folds: np.ndarray) -> tuple[Stacker, list[RawScores]]:
+def fit_stacker(tables: Sequence[ScoreTable], folds: np.ndarray) -> tuple[Stacker, list[RawScores]]:
     """A stacker fitted on all the folds, and the cross-fitted evidence."""
     import lightgbm
 
@@ -179,18 +149,21 @@ def fit_stacker(tables: Sequence[Table], folds: np.ndarray) -> tuple[Stacker, li
     fold_of = np.repeat(folds, counts)
     if len(np.unique(fold_of)) < 2:
         raise DataError("The models find too little for a stacker to learn from. Leave it out.")
-    features = np.concatenate([table.features() for table in tables if len(table.probabilities)])
-    right, sizes = map(np.concatenate, zip(*truths(tables), strict=True))
+    metric, filled = _single_answer_metric(tables), [t for t in tables if len(t.probabilities)]
+    features = np.concatenate([table.features() for table in filled])
+    correct, sizes = map(
+        np.concatenate, zip(*(table.targets(metric) for table in filled), strict=True)
+    )
 
     def fit(rows: np.ndarray | slice) -> Stacker:
-        slope, intercept = fit_line(features[rows, 0], right[rows])
+        slope, intercept = fit_line(features[rows, 0], correct[rows])
         start = slope * features[rows, 0] + intercept
         data = lightgbm.Dataset(
-            features[rows], right[rows], weight=sizes[rows] / sizes[rows].mean(), init_score=start
+            features[rows], correct[rows], weight=sizes[rows] / sizes[rows].mean(), init_score=start
         )
         return Stacker((slope, intercept), lightgbm.train(_BOOSTING, data, _TREES))
 
-    logits = np.zeros(len(right))
+    logits = np.zeros(len(correct))
     for fold in np.unique(fold_of):
         logits[fold_of == fold] = fit(fold_of != fold).logits(features[fold_of == fold])
     parts = np.split(logits, np.cumsum(counts)[:-1])

@@ -13,6 +13,7 @@ from spanread.data.jsonl import example_from_dict, example_to_dict
 from spanread.ensemble.fitting import CrossFit, fit_decision
 from spanread.ensemble.reader import unfitted
 from spanread.files import replacing
+from spanread.heads.scores import from_dict, to_dict
 from spanread.models.folder import ModelFolder
 from spanread.models.manifest import Manifest
 from spanread.models.stored import (
@@ -23,7 +24,7 @@ from spanread.models.stored import (
     read_json,
     write_json,
 )
-from spanread.reading.evidence import RawScores, from_dict, to_dict
+from spanread.reading.scores import RawScores
 from spanread.records import BadRecord, Example
 
 

@@ -10,10 +10,10 @@ from spanread.data.identity import disjoint, document_keys, group_advice
 from spanread.ensemble.folds import FoldedRun
 from spanread.ensemble.loading import open_reader
 from spanread.errors import DataError, named
+from spanread.heads.calibration import FEWEST_DOCUMENTS, FOLDS
 from spanread.models.manifest import leaves
 from spanread.models.provenance import Provenance
-from spanread.reading.evidence import RawScores
-from spanread.reading.fit_scores import FEWEST_DOCUMENTS, FOLDS
+from spanread.reading.scores import RawScores
 from spanread.records import BadRecord, Example
 
 log = logging.getLogger("spanread")

@@ -1,7 +1,8 @@
 """A reader that is several: the folds of a run, or a blend of runs."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import tee
@@ -9,19 +10,16 @@ from pathlib import Path
 
 import numpy as np
 
-from spanread.ensemble.mixing import side_by_side
 from spanread.ensemble.stacker import Stacker
 from spanread.errors import ModelError
-from spanread.heads.choice.reader import choice_answers
-from spanread.heads.span.reader import null_margin, span_answers
-from spanread.heads.tag.reader import tag_answers
+from spanread.heads.registry import head_of
 from spanread.models.manifest import Manifest
 from spanread.models.settings import Settings
-from spanread.reading.evidence import ChoiceScores, RawScores, SpanScores
-from spanread.reading.model import as_prediction, threshold
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import BaseReader, Record
+from spanread.reading.reader import BaseReader, ExampleOrError
+from spanread.reading.scores import RawScores, decode
 from spanread.records import BadRecord, Example, Prediction
+from spanread.runtimes.runtime import Runtime
 
 
 class BlendReader(BaseReader):
@@ -36,7 +34,7 @@ class BlendReader(BaseReader):
     ) -> None:
         self.members, self.options = list(members), options
         self.settings = replace(manifest.settings, questions=members[0].settings.questions)
-        self._manifest, self._stacker = manifest, stacker
+        self._manifest, self._stacker, self._head = manifest, stacker, head_of(self.settings)
         self._weights = np.array(list(manifest.members.values())) / sum(manifest.members.values())
         for name, member in zip(manifest.members, members, strict=True):
             if member.head != self.head:
@@ -58,37 +56,38 @@ class BlendReader(BaseReader):
         parts = self._manifest, self.options, [member.fingerprint for member in self.members]
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
-    def read(self, records: Iterable[Record], options: ReadOptions) -> Iterator[Prediction]:
-        least = threshold(self.settings, options)
-        if self.head == "span":
-            least = Settings().score(self.settings.log_odds(least))
+    def read(self, records: Iterable[ExampleOrError], options: ReadOptions) -> Iterator[Prediction]:
+        least = self._head.scores.raw_threshold(self.settings, options.threshold_for(self.settings))
         asked, again = tee(records)
-        found = self.gather(asked, replace(options, threshold=least))
+        found = self.read_scores(asked, replace(options, threshold=least))
         return map(partial(decode, settings=self.settings, options=options), again, found)
 
-    def gather(
-        self, records: Iterable[Record], options: ReadOptions
+    def read_scores(
+        self, records: Iterable[ExampleOrError], options: ReadOptions
     ) -> Iterator[RawScores | BadRecord]:
         # The members go in step, so no more records are held than one of them reads ahead.
         own, *copies = tee(records, len(self.members) + 1)
         streams = [
-            one.gather(copy, options) for one, copy in zip(self.members, copies, strict=True)
+            one.read_scores(each, options) for one, each in zip(self.members, copies, strict=True)
         ]
         return map(self._mix, own, *streams)
 
-    def _mix(self, record: Record, *found: RawScores | BadRecord) -> RawScores | BadRecord:
+    def with_runtimes(self, wrap: Callable[[Runtime], Runtime]) -> BaseReader:
+        clone = copy(self)
+        clone.members = [member.with_runtimes(wrap) for member in self.members]
+        return clone
+
+    def _mix(self, record: ExampleOrError, *found: RawScores | BadRecord) -> RawScores | BadRecord:
         for one in (record, *found):
             if isinstance(one, BadRecord):
                 return one
         assert isinstance(record, Example)
-        table = side_by_side(record, found)
+        table = self._head.table(record, found)
         if self._stacker:
             mixed = table.scored(self._stacker.logits(table.features()))
         else:
             mixed = table.mixed(self._weights)
-        if isinstance(mixed, SpanScores):
-            return replace(mixed, null=null_margin(self.settings))
-        return mixed
+        return mixed.under(self.settings)
 
 
 def unfitted(members: Sequence[Settings]) -> Settings:
@@ -105,24 +104,3 @@ def average(members: Sequence[BaseReader]) -> BlendReader:
     weights = {str(number): 1.0 for number in range(1, len(members) + 1)}
     manifest = Manifest(weights, unfitted([member.settings for member in members]))
     return BlendReader(members, manifest, members[0].options)
-
-
-def decode(
-    record: Record, found: RawScores | BadRecord, settings: Settings, options: ReadOptions
-) -> Prediction:
-    """The prediction that a reader with these settings and options makes from some evidence."""
-    if isinstance(found, BadRecord):
-        return as_prediction(found)
-    assert isinstance(record, Example)
-    if isinstance(found, SpanScores):
-        answers = span_answers(found.passages(), record, settings, options)
-    elif isinstance(found, ChoiceScores):
-        answers = choice_answers(np.log(found.probabilities + 1e-300), record, settings, options)
-    else:
-        marks = [
-            (document, cells.peak, partial(cells.mentions, document.text))
-            for document, cells in zip(record.sources, found.documents, strict=True)
-            if len(cells.rows)
-        ]
-        answers = tag_answers(marks, settings, options)
-    return Prediction(record.id, answers, 1.0)

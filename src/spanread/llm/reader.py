@@ -10,13 +10,14 @@ from threading import Semaphore
 
 from spanread.errors import DataError, SpanreadError
 from spanread.heads.choice.reader import MOST_CHOICES
+from spanread.heads.scores import AnswerOnlyReader
 from spanread.llm.calls import Calls, spawn
 from spanread.llm.endpoint import Endpoint
 from spanread.llm.failures import EndpointError, ReplyError, RequestError
 from spanread.llm.query import LLMQuery, window_sizes
 from spanread.reading.model import check_question
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import BaseReader, Record
+from spanread.reading.reader import ExampleOrError
 from spanread.reading.stopping import stop_if_abandoned
 from spanread.records import BadRecord, Example, Prediction
 
@@ -28,7 +29,7 @@ _GLANCE = 0.1
 _TRIAL = Example(question="Where is the key?", context="The key is in the box.")
 
 
-class LLMReader(BaseReader):
+class LLMReader(AnswerOnlyReader):
     def __init__(self, endpoint: Endpoint, options: ReadOptions) -> None:
         self.endpoint, self.options = endpoint, options
         self._concurrency = options.concurrency or _CONCURRENCY
@@ -44,16 +45,18 @@ class LLMReader(BaseReader):
         parts = self.endpoint.url, self.endpoint.model, self.options, self.options.free_form
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
-    def read(self, records: Iterable[Record], options: ReadOptions) -> Iterator[Prediction]:
+    def read(self, records: Iterable[ExampleOrError], options: ReadOptions) -> Iterator[Prediction]:
         if options.concurrency != self.options.concurrency:
             raise DataError("concurrency bounds all of a reader's calls. Give it to Reader.load.")
         window_sizes(options)
         return self._predictions(iter(records), options)
 
-    def _predictions(self, records: Iterator[Record], options: ReadOptions) -> Iterator[Prediction]:
+    def _predictions(
+        self, records: Iterator[ExampleOrError], options: ReadOptions
+    ) -> Iterator[Prediction]:
         calls = Calls(self._slots)
 
-        def answer(record: Record) -> Prediction:
+        def answer(record: ExampleOrError) -> Prediction:
             if isinstance(record, BadRecord):
                 return Prediction(record.id, error=record.error)
             check_question(record)

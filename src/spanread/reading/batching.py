@@ -10,39 +10,39 @@ from spanread.text.inputs import Floats, Inputs
 
 T = TypeVar("T")
 
-# A job yields the sequences it wants read, is sent their outputs, and in the end returns a result.
+# A task yields the sequences it wants read, is sent their outputs, and in the end returns a result.
 # What it asks for depends on nothing but its own question, so neither does its result.
 ReadingTask = Generator[list[Inputs], list[Floats], T]
 
-_MOST_SEQUENCES, _MOST_JOBS = 256, 4096
+_MOST_SEQUENCES, _MOST_TASKS = 256, 4096
 
 
 class _Running(Generic[T]):
-    def __init__(self, job: ReadingTask[T]) -> None:
-        self._job = job
+    def __init__(self, task: ReadingTask[T]) -> None:
+        self._task = task
         self.wanted: list[Inputs] = []
         self.result: list[T] = []
         self.advance(None)
 
     def advance(self, outputs: list[Floats] | None) -> None:
         try:
-            self.wanted = next(self._job) if outputs is None else self._job.send(outputs)
+            self.wanted = next(self._task) if outputs is None else self._task.send(outputs)
         except StopIteration as done:
             self.wanted, self.result = [], [done.value]
 
 
-def run_tasks(jobs: Iterable[ReadingTask[T]], runtime: Runtime) -> Iterator[T]:
-    """Each job's result. Older jobs go first, and new ones start only to fill a batch."""
-    jobs = iter(jobs)
+def run_tasks(tasks: Iterable[ReadingTask[T]], runtime: Runtime) -> Iterator[T]:
+    """Each task's result. Older tasks go first, and new ones start only to fill a batch."""
+    tasks = iter(tasks)
     running: deque[_Running[T]] = deque()
     while True:
         batch: dict[Inputs, None] = {}
         served, tokens, at = [], 0, 0
-        while tokens < runtime.batch_tokens and len(batch) < _MOST_SEQUENCES and at < _MOST_JOBS:
+        while tokens < runtime.batch_tokens and len(batch) < _MOST_SEQUENCES and at < _MOST_TASKS:
             if at == len(running):
-                if (job := next(jobs, None)) is None:
+                if (task := next(tasks, None)) is None:
                     break
-                running.append(_Running(job))
+                running.append(_Running(task))
             if not running[at].result:
                 served.append(running[at])
                 tokens += sum(len(i.ids) for i in running[at].wanted if i not in batch)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from spanread.errors import SpanreadError
-from spanread.reading.evidence import RawScores
-from spanread.reading.model import as_prediction
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import BaseReader, Record
+from spanread.reading.reader import BaseReader, ExampleOrError
+from spanread.reading.scores import RawScores, as_prediction
 from spanread.records import BadRecord, Example, Prediction
+from spanread.runtimes.runtime import Runtime
 from spanread.text.languages import is_english
 
 T = TypeVar("T")
@@ -31,23 +31,32 @@ class DefaultReader(BaseReader):
         return f"default-{self.english.fingerprint}"
 
     @property
-    def head(self) -> str:
-        return "span"
+    def head(self) -> str | None:
+        return self.english.head
 
     @property
     def folders(self) -> list[Path]:
         return self.english.folders
 
-    def read(self, records: Iterable[Record], options: ReadOptions) -> Iterator[Prediction]:
+    def read(self, records: Iterable[ExampleOrError], options: ReadOptions) -> Iterator[Prediction]:
         return map(as_prediction, self._route(records, lambda one, run: one.read(run, options)))
 
-    def gather(
-        self, records: Iterable[Record], options: ReadOptions
+    def read_scores(
+        self, records: Iterable[ExampleOrError], options: ReadOptions
     ) -> Iterator[RawScores | BadRecord]:
-        return self._route(records, lambda one, run: one.gather(run, options))
+        return self._route(records, lambda one, run: one.read_scores(run, options))
+
+    def with_runtimes(self, wrap: Callable[[Runtime], Runtime]) -> BaseReader:
+        def open_model(name: str) -> BaseReader:
+            self._multilingual = self._multilingual or self.open_model(name)
+            return self._multilingual.with_runtimes(wrap)
+
+        return DefaultReader(self.english.with_runtimes(wrap), open_model)
 
     def _route(
-        self, records: Iterable[Record], work: Callable[[BaseReader, Iterable[Record]], Iterator[T]]
+        self,
+        records: Iterable[ExampleOrError],
+        work: Callable[[BaseReader, Iterable[ExampleOrError]], Iterator[T]],
     ) -> Iterator[T | BadRecord]:
         failure = None
         for foreign, run in groupby(records, lambda record: _foreign_part(record) is not None):
@@ -67,7 +76,7 @@ class DefaultReader(BaseReader):
                 )
 
 
-def _foreign_part(record: Record) -> str | None:
+def _foreign_part(record: ExampleOrError) -> str | None:
     """What, if anything, in a record is not in English."""
     if not isinstance(record, Example):
         return None

@@ -3,25 +3,24 @@
 import hashlib
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 
 from spanread.errors import DataError, ModelError, SpanreadError
 from spanread.models.folder import ModelFolder
-from spanread.models.settings import Settings
 from spanread.reading.batching import ReadingTask, run_tasks
 from spanread.reading.cache import LRUCache
-from spanread.reading.evidence import RawScores
 from spanread.reading.options import ReadOptions
-from spanread.reading.reader import BaseReader, Record
-from spanread.records import BadRecord, Document, Example, Prediction, Span
+from spanread.reading.reader import BaseReader, ExampleOrError
+from spanread.reading.scores import RawScores, as_prediction, decode
+from spanread.records import Answer, BadRecord, Document, Example, Prediction, Span
 from spanread.runtimes.runtime import Runtime
-from spanread.text.inputs import Floats, Window, Windowing, as_slice
+from spanread.text.inputs import Floats, Windowing
 from spanread.text.languages import is_english
 from spanread.text.tokens import Tokens
 
@@ -34,12 +33,17 @@ _MOST_TEXTS = 512
 
 
 class ModelReader(BaseReader):
-    """What the heads share. Each subclass says how one example is read."""
+    """Reads with one model. Each head has a subclass, which implements `_raw_scores`."""
+
+    # Whether it picks one of the example's `choices`. If not, it quotes the text.
+    takes_options = False
+    # Whether it gives every answer in the text. If not, its answers are ranked alternatives.
+    gives_all_answers = False
 
     def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:
         self.folder, self.runtime, self.options = folder, runtime, options
         self.settings = folder.settings
-        # Whether answers may be had in int8. Evidence never is.
+        # Whether the model may run in int8, unless the options are `exact`.
         self.int8 = folder.int8
         self._tokens = LRUCache[tuple[str, tuple[Span, ...], bool], Tokens](
             lambda key: folder.tokenizer(*key),
@@ -61,13 +65,18 @@ class ModelReader(BaseReader):
     def folders(self) -> list[Path]:
         return [self.folder.path]
 
-    def read(self, records: Iterable[Record], options: ReadOptions) -> Iterator[Prediction]:
+    def read(self, records: Iterable[ExampleOrError], options: ReadOptions) -> Iterator[Prediction]:
         return map(as_prediction, self._run(self._answer_anywhere, records, options))
 
-    def gather(
-        self, records: Iterable[Record], options: ReadOptions
+    def read_scores(
+        self, records: Iterable[ExampleOrError], options: ReadOptions
     ) -> Iterator[RawScores | BadRecord]:
-        return self._run(self._evidence, records, options)
+        return self._run(self._raw_scores, records, replace(options, exact=True))
+
+    def with_runtimes(self, wrap: Callable[[Runtime], Runtime]) -> Self:
+        clone = copy(self)
+        clone.runtime = wrap(self.runtime)
+        return clone
 
     def tokens(self, documents: Iterable[Document], margins: bool = False) -> list[Tokens]:
         """The tokens of each document, or with `margins` of its running headers and footers."""
@@ -87,7 +96,7 @@ class ModelReader(BaseReader):
         )
         if not self._answered(other):
             return found
-        if threshold(self.settings, options) > self.settings.threshold:
+        if options.threshold_for(self.settings) > self.settings.threshold:
             usual = yield from self._answer(
                 example, texts, windowing, replace(options, threshold=None)
             )
@@ -101,14 +110,14 @@ class ModelReader(BaseReader):
     def _run(
         self,
         work: Callable[[Example, list[Tokens], Windowing, ReadOptions], ReadingTask[T]],
-        records: Iterable[Record],
+        records: Iterable[ExampleOrError],
         options: ReadOptions,
     ) -> Iterator[T | BadRecord]:
         windowing = self.folder.windowing(
             options.window, options.overlap, options.max_answer_tokens
         )
 
-        def job(record: Record) -> ReadingTask[T | BadRecord]:
+        def task(record: ExampleOrError) -> ReadingTask[T | BadRecord]:
             if isinstance(record, BadRecord):
                 return record
             try:
@@ -117,11 +126,11 @@ class ModelReader(BaseReader):
             except SpanreadError as error:
                 return BadRecord(record.id, str(error), isinstance(error, ModelError))
 
-        return run_tasks(map(job, records), self.runtime)
+        return run_tasks(map(task, records), self.runtime)
 
     def _check(self, example: Example) -> None:
         check_question(example)
-        if example.choices and self.settings.head != "choice":
+        if example.choices and not self.takes_options:
             raise DataError(
                 f"{self.folder.name} quotes passages and cannot choose between options. "
                 "Train a model on questions with choices (`spanread train`) and use that."
@@ -133,26 +142,38 @@ class ModelReader(BaseReader):
             )
 
     def batches(self, windows: list[T], windowing: Windowing) -> Iterator[list[T]]:
-        """A long document's windows, as many at a time as the runtime likes."""
+        """A long document's windows, in batches of the runtime's size."""
         step = max(1, self.runtime.batch_tokens // windowing.window)
         return (windows[at : at + step] for at in range(0, len(windows), step))
 
-    def sound(self, outputs: Floats) -> Floats:
+    def finite(self, outputs: Floats) -> Floats:
+        """The outputs, once they are known to hold no NaN."""
         if not outputs.max() < np.inf:
             raise ModelError(
                 f"{self.folder.name} gives NaN or infinite scores: its weights are damaged."
             )
         return outputs
 
-    @abstractmethod
+    def preference(self, example: Example, others: list[Answer]) -> float:
+        """How much the model prefers the example's answers to `others`, for `tune`.
+
+        It is (p - q) / (p + q), where p and q are their probabilities. By default a changed answer
+        counts as wholly wrong.
+        """
+        return 1.0
+
     def _answer(
         self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
-    ) -> ReadingTask[Prediction]: ...
+    ) -> ReadingTask[Prediction]:
+        """Answer one example. A head overrides this if it can do so without all the raw scores."""
+        scores = yield from self._raw_scores(example, texts, windowing, options)
+        return decode(example, scores, self.settings, options)
 
     @abstractmethod
-    def _evidence(
+    def _raw_scores(
         self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
-    ) -> ReadingTask[RawScores]: ...
+    ) -> ReadingTask[RawScores]:
+        """Score one example, whose documents have the tokens `texts`."""
 
 
 def check_question(example: Example) -> None:
@@ -163,41 +184,3 @@ def check_question(example: Example) -> None:
             f"The question has {len(example.question):,} characters, and the limit is "
             f"{MOST_QUESTION_CHARACTERS:,}. Are the question and the text the wrong way round?"
         )
-
-
-def as_prediction(result: Prediction | BadRecord) -> Prediction:
-    if isinstance(result, BadRecord):
-        return Prediction(result.id, error=result.error, reader_failed=result.reader_failed)
-    return result
-
-
-def threshold(settings: Settings, options: ReadOptions) -> float:
-    return settings.threshold if options.threshold is None else options.threshold
-
-
-def whole_words(settings: Settings, options: ReadOptions) -> bool:
-    return settings.whole_words if options.whole_words is None else options.whole_words
-
-
-def coverage(
-    windows: list[Window], read: Collection[int]
-) -> tuple[float, tuple[tuple[int, int, int], ...]]:
-    """The share of the tokens that the windows at the positions `read` hold, and the text left."""
-    if len(read) == len(windows):
-        return 1.0, ()
-    total = missed = 0
-    unread = []
-    for (number, tokens), group in groupby(
-        enumerate(windows), lambda w: (w[1].document, w[1].tokens)
-    ):
-        wanted, seen = np.zeros((2, len(tokens)), bool)
-        for at, window in group:
-            wanted[as_slice(window.stretch)] = True
-            seen[as_slice(window.stretch)] |= at in read
-        left = wanted & ~seen
-        total, missed = total + int(wanted.sum()), missed + int(left.sum())
-        for first, stop in np.flatnonzero(np.diff(left, prepend=False, append=False)).reshape(
-            -1, 2
-        ):
-            unread.append((number, int(tokens.starts[first]), int(tokens.ends[stop - 1])))
-    return 1 - missed / total, tuple(unread)

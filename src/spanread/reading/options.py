@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, Self
 
 from spanread.errors import DataError
+from spanread.models.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class ReadOptions:
             isinstance(threshold, Real) and 0 <= float(threshold) <= 1
         ):
             raise DataError(f"threshold is {threshold!r}. Give a number from 0 to 1.")
+
+    def threshold_for(self, settings: Settings) -> float:
+        return settings.threshold if self.threshold is None else self.threshold
+
+    def whole_words_for(self, settings: Settings) -> bool:
+        return settings.whole_words if self.whole_words is None else self.whole_words
 
     def replace(self, **changes: Any) -> Self:
         """These options with some changed. A change to None is no change."""

@@ -2,28 +2,28 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import tee
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spanread.errors import DataError, ModelError
 from spanread.models.settings import Settings
 from spanread.reading.options import ReadOptions
-from spanread.records import Answers, BadRecord, Document, Example, Prediction
+from spanread.reading.scores import RawScores, decode
+from spanread.records import Answer, Answers, BadRecord, Document, Example, Prediction
 
 if TYPE_CHECKING:
-    from spanread.reading.evidence import RawScores
+    from spanread.runtimes.runtime import Runtime
 
-Record = Example | BadRecord
+ExampleOrError = Example | BadRecord
 
 
 class BaseReader(ABC):
-    """Answers questions about texts. Get one from `Reader.load`."""
+    """Answers questions about texts. Users know it as `spanread.Reader`."""
 
     options: ReadOptions
-    # How evidence becomes answers.
+    # The threshold and calibration by which raw scores become answers.
     settings = Settings()
 
     def ask(
@@ -54,42 +54,33 @@ class BaseReader(ABC):
         return Answers(prediction.answers)
 
     def predict(
-        self, examples: Iterable[Record | Mapping[str, Any]], **options: Any
+        self, examples: Iterable[ExampleOrError | Mapping[str, Any]], **options: Any
     ) -> Iterator[Prediction]:
         """One prediction for each example, lazily and in order. A failed one has its `error`."""
         return self.read(_records(examples), self.options.replace(**options))
 
     def evidence(
-        self, examples: Iterable[Record | Mapping[str, Any]]
-    ) -> Iterator["RawScores | BadRecord"]:
-        """What the reader finds in each example before it decides, lazily and in order.
+        self, examples: Iterable[ExampleOrError | Mapping[str, Any]]
+    ) -> Iterator[RawScores | BadRecord]:
+        """The raw scores of each example, lazily and in order.
 
         Every token is read. An example that failed gives a `BadRecord`.
         """
-        return self.gather(_records(examples), replace(self.options, exact=True, threshold=None))
+        return self.read_scores(
+            _records(examples), replace(self.options, exact=True, threshold=None)
+        )
 
-    def decide(self, example: Example, evidence: "RawScores | BadRecord") -> Prediction:
-        """The prediction that follows from this reader's evidence, with nothing read again."""
-        from spanread.ensemble.reader import decode
-
+    def decide(self, example: Example, evidence: RawScores | BadRecord) -> Prediction:
+        """The prediction that follows from this reader's raw scores, with nothing read again."""
         return decode(example, evidence, self.settings, self.options)
 
-    def gather(
-        self, records: Iterable[Record], options: ReadOptions
-    ) -> Iterator["RawScores | BadRecord"]:
-        """Evidence enough to answer by `options`, whose threshold is not calibrated here.
-
-        Unless a subclass knows more, it is all or nothing.
-        """
-        from spanread.reading.evidence import from_prediction
-
-        asked, again = tee(records)
-        for prediction, record in zip(self.read(asked, options), again, strict=True):
-            yield record if isinstance(record, BadRecord) else from_prediction(record, prediction)
+    def with_runtimes(self, wrap: "Callable[[Runtime], Runtime]") -> "BaseReader":
+        """A copy of this reader in which `wrap` has replaced the runtime of each model."""
+        return self
 
     @property
     def head(self) -> str | None:
-        """The kind of evidence that it gives; None if that depends on the example."""
+        """The name of its head, or None if its kind of raw scores depends on the example."""
         return None
 
     @property
@@ -98,8 +89,14 @@ class BaseReader(ABC):
         return []
 
     @abstractmethod
-    def read(self, records: Iterable[Record], options: ReadOptions) -> Iterator[Prediction]:
-        """What `predict` does once its arguments are in order."""
+    def read(self, records: Iterable[ExampleOrError], options: ReadOptions) -> Iterator[Prediction]:
+        """What `predict` does once its arguments are checked."""
+
+    @abstractmethod
+    def read_scores(
+        self, records: Iterable[ExampleOrError], options: ReadOptions
+    ) -> Iterator[RawScores | BadRecord]:
+        """Raw scores that suffice to answer by `options`, whose threshold is uncalibrated."""
 
     @property
     @abstractmethod
@@ -107,14 +104,26 @@ class BaseReader(ABC):
         """Changes when the model or the options do."""
 
 
-def _records(examples: Iterable[Record | Mapping[str, Any]]) -> Iterator[Record]:
+def answers_of(
+    reader: BaseReader, examples: Sequence[Example], **options: Any
+) -> list[list[Answer]]:
+    """Each example's answers. An example that fails is an error."""
+    found = []
+    for prediction in reader.predict(examples, **options):
+        if prediction.error is not None:
+            raise DataError(f"Example {prediction.id}: {prediction.error}")
+        found.append(prediction.answers)
+    return found
+
+
+def _records(examples: Iterable[ExampleOrError | Mapping[str, Any]]) -> Iterator[ExampleOrError]:
     if isinstance(examples, str | Path | Mapping):
         raise DataError("predict takes a list of examples. Open a file with spanread.load.")
     return (_record(row, number) for number, row in enumerate(examples))
 
 
-def _record(row: Record | Mapping[str, Any], number: int) -> Record:
-    if isinstance(row, Record):
+def _record(row: ExampleOrError | Mapping[str, Any], number: int) -> ExampleOrError:
+    if isinstance(row, ExampleOrError):
         return row
     from spanread.data.jsonl import example_from_dict
 

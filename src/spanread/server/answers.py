@@ -10,14 +10,14 @@ from starlette.responses import Response
 
 from spanread.data.jsonl import example_from_dict
 from spanread.errors import DataError, ModelError, SpanreadError
-from spanread.reading.reader import BaseReader, Record
+from spanread.reading.reader import BaseReader, ExampleOrError
 from spanread.records import BadRecord, Prediction
 from spanread.server import schemas
 from spanread.server.limits import Limits
 
 
 class Asked(NamedTuple):
-    record: Record
+    record: ExampleOrError
     options: dict[str, Any]
 
 

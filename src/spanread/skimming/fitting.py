@@ -8,16 +8,14 @@ from itertools import islice
 import numpy as np
 
 from spanread.errors import DataError
-from spanread.heads.span import decoding as span
-from spanread.heads.tag.characters import expit
 from spanread.models.probes import Probe
-from spanread.models.settings import Settings
-from spanread.reading.model import ModelReader
+from spanread.reading.calibration import expit
 from spanread.reading.ranking import retrieval_scores
 from spanread.records import Example
 from spanread.skimming import probes as probe
 from spanread.skimming.features import all_cues, word_cues
 from spanread.skimming.probes import Runs
+from spanread.skimming.reader import SkimmingReader
 from spanread.text.inputs import Floats, Inputs, States, Window
 from spanread.text.tokens import Ints
 
@@ -55,7 +53,7 @@ class ProbeDataset:
 
 
 def sample_windows(
-    reader: ModelReader, examples: Iterable[Example], seed: int
+    reader: SkimmingReader, examples: Iterable[Example], seed: int
 ) -> Iterator[tuple[Window, ProbeExample]]:
     """Each example's windows with empty lessons; of a long text, the likeliest and two others."""
     random, windowing = np.random.default_rng(seed), reader.folder.windowing()
@@ -75,7 +73,7 @@ def sample_windows(
 
 
 def record(
-    reader: ModelReader, windows: Iterable[tuple[Window, ProbeExample]], int8: bool
+    reader: SkimmingReader, windows: Iterable[tuple[Window, ProbeExample]], int8: bool
 ) -> ProbeDataset:
     """Read each window in full, and keep what its probes are to learn from."""
     depth, heads = reader.folder.layers, reader.folder.heads
@@ -88,7 +86,7 @@ def record(
             for w, lesson in batch
         ]
         for (window, lesson), logits in zip(batch, reader.runtime.run(inputs), strict=True):
-            _set_targets(lesson, window, reader.sound(logits), reader.settings)
+            _set_targets(lesson, *reader.span_margins(window, reader.finite(logits)))
         for layer in layers:
             if layer not in course.scales:
                 seen = np.concatenate([lesson.states[layer] for lesson in lessons])
@@ -118,9 +116,8 @@ class _Recorder:
             )
 
 
-def _set_targets(lesson: ProbeExample, window: Window, logits: Floats, settings: Settings) -> None:
+def _set_targets(lesson: ProbeExample, margins: Floats, needed: float) -> None:
     """A clause is as good as the best passage that has a token in it."""
-    margins = span.margins(window, logits, settings.max_answer_tokens)
     reaching = np.maximum.accumulate(margins[:, ::-1], axis=1)[:, ::-1]
     best = reaching[:, 0].copy()
     for more in range(1, margins.shape[1]):
@@ -130,8 +127,7 @@ def _set_targets(lesson: ProbeExample, window: Window, logits: Floats, settings:
     sentences = Runs(lesson.clauses[clauses.starts, 1])
     probabilities += _SENTENCE_SHARE * (sentences.mean(probabilities)[sentences.of] - probabilities)
     lesson.probabilities = probabilities / probabilities.sum()
-    margin = best.max() - span.threshold_margin(settings)
-    lesson.answered = float(expit((margin + _NEAR_MISS) / _SOFTNESS))
+    lesson.answered = float(expit((best.max() - needed + _NEAR_MISS) / _SOFTNESS))
 
 
 def fit(

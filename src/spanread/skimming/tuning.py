@@ -7,18 +7,17 @@ from time import perf_counter
 
 import numpy as np
 
-from spanread.heads.registry import reader_for
-from spanread.heads.span.reader import SpanReader
 from spanread.metrics import open_metric
 from spanread.models.machine import cores
 from spanread.models.probes import Probes
-from spanread.reading.fit_scores import answers_of, headline
 from spanread.reading.model import ModelReader
 from spanread.reading.options import ReadOptions
+from spanread.reading.reader import answers_of
 from spanread.records import Answer, Example
 from spanread.skimming import fitting as probe_fitting
 from spanread.skimming.agreement import Agreement
 from spanread.skimming.pruning import Skimmer
+from spanread.skimming.reader import SkimmingReader
 from spanread.text.inputs import Window
 
 log = logging.getLogger("spanread")
@@ -58,7 +57,7 @@ class Judge:
 
     def __init__(self, reader: ModelReader, examples: list[Example]) -> None:
         self._reader = reader
-        self._examples = [replace(e, multi=e.multi and reader.head == "tag") for e in examples]
+        self._examples = [replace(e, multi=e.multi and reader.gives_all_answers) for e in examples]
         self._labelled = [example for example in self._examples if example.labelled]
         answers, self._seconds = self._timed(None, False)
         self._agreement = Agreement(reader, self._examples, answers)
@@ -70,11 +69,11 @@ class Judge:
 
     def _timed(self, probes: Probes | None, int8: bool) -> tuple[list[list[Answer]], float]:
         folder, options = self._reader.folder, self._reader.options
-        reader = reader_for(
+        reader = type(self._reader)(
             folder, self._reader.runtime, ReadOptions(always_answer=options.always_answer)
         )
         reader.int8 = int8
-        if isinstance(reader, SpanReader):
+        if isinstance(reader, SkimmingReader):
             reader.skimmer = Skimmer(probes, folder) if probes else None
         # Graphs for one window and for many are built on first use, which is not to be timed.
         [window] = folder.windowing().windows(None, [folder.tokenizer("1")])
@@ -95,7 +94,7 @@ class Judge:
             return None
         metric = open_metric(self._labelled)
         given = [one for e, one in zip(self._examples, found, strict=True) if e.labelled]
-        return headline(metric.scores(metric.counts(self._labelled, given)), metric)
+        return metric.scores(metric.counts(self._labelled, given))[metric.headline[-1]]
 
 
 def fastest(
@@ -113,7 +112,9 @@ def fastest(
     judge, own = Judge(reader, held), reader.folder.probes
     trials = [judge.unhurried, quantised := judge.trial(None, True)]
     precisions = [False, True] if good(quantised) else [False]
-    probes = _fit_probes(reader, learn, good(quantised), seed) if learn else None
+    probes = None
+    if learn and isinstance(reader, SkimmingReader):
+        probes = _fit_probes(reader, learn, good(quantised), seed)
     if probes and probes.layers:
         log.info("Timing each way of skimming.")
         for int8 in precisions:
@@ -129,7 +130,7 @@ def fastest(
     return chosen, trials, kept and replace(kept, price=chosen.price)
 
 
-def _fit_probes(reader: ModelReader, learn: list[Example], int8: bool, seed: int) -> Probes:
+def _fit_probes(reader: SkimmingReader, learn: list[Example], int8: bool, seed: int) -> Probes:
     log.info("Fitting probes to the model's own outputs.")
     folder, order = reader.folder, np.random.default_rng(seed).permutation(len(learn))
     windows = probe_fitting.sample_windows(reader, (learn[at] for at in order), seed)

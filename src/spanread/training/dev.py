@@ -14,8 +14,8 @@ from spanread.metrics import open_metric
 from spanread.metrics.base import Metric
 from spanread.metrics.pairing import Notes, scorable
 from spanread.models.folder import ModelFolder
-from spanread.reading.fit_scores import answers_of
 from spanread.reading.options import ReadOptions
+from spanread.reading.reader import answers_of
 from spanread.records import Answer, Example
 from spanread.runtimes.torch import TorchRuntime
 from spanread.text.inputs import Floats, Inputs

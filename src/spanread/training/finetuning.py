@@ -9,11 +9,11 @@ from typing import Any
 from spanread.data.identity import hashes
 from spanread.errors import DataError
 from spanread.files import replacing
+from spanread.heads.fit_scores import fit_scores
 from spanread.heads.training import TokenizedExample
 from spanread.models.folder import ModelFolder
 from spanread.models.provenance import Provenance
 from spanread.models.stored import CARD_FILE
-from spanread.reading.fit_scores import fit_scores
 from spanread.records import Example
 from spanread.runtimes.devices import move
 from spanread.runtimes.torch import TorchRuntime, load_model

@@ -6,7 +6,7 @@ from spanread.ensemble.folds import FoldedRun
 from spanread.ensemble.loading import open_reader
 from spanread.files import replacing
 from spanread.models.stored import CARD_FILE, RunRecord
-from spanread.reading.fit_scores import answers_of
+from spanread.reading.reader import answers_of
 from spanread.records import Example
 from spanread.training.card import folded_card
 from spanread.training.dev import under_metric

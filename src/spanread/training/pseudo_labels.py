@@ -12,15 +12,11 @@ from spanread.errors import DataError
 from spanread.files import replacing
 from spanread.heads.head import Head
 from spanread.heads.registry import HEADS
+from spanread.heads.scores import from_dict, from_prediction, to_dict
 from spanread.heads.training import TokenizedExample
 from spanread.models.stored import opening
-from spanread.reading.evidence import (
-    RawScores,
-    from_dict,
-    from_prediction,
-    to_dict,
-)
 from spanread.reading.reader import BaseReader
+from spanread.reading.scores import RawScores
 from spanread.records import BadRecord, Example
 from spanread.text.tokens import Tokens
 from spanread.training.dev import own_share

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from spanread.errors import DataError
 from spanread.heads.choice.inputs import sequences
+from spanread.heads.choice.scores import ChoiceScores
 from spanread.heads.training import HeadOptions, HeadTraining, Instance, TokenizedExample
 from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
-from spanread.reading.evidence import ChoiceScores
 from spanread.records import Example
 from spanread.text.inputs import Windowing
 from spanread.text.tokens import Tokens

@@ -1,48 +1,40 @@
 """Reading with a span model."""
 
-from collections.abc import Iterator
-from itertools import islice, takewhile
+import math
+from collections.abc import Collection
+from itertools import groupby
 
 import numpy as np
 
 from spanread.heads.span import decoding as span
 from spanread.heads.span.best_first import BestFirst
-from spanread.heads.span.decoding import SpanCandidate, SpanSearch
-from spanread.models.folder import ModelFolder
+from spanread.heads.span.decoding import SpanSearch
+from spanread.heads.span.scores import SpanScores, null_margin, span_answers
 from spanread.models.settings import Settings
 from spanread.reading.batching import ReadingTask
-from spanread.reading.evidence import SpanScores
-from spanread.reading.model import ModelReader, coverage, threshold, whole_words
 from spanread.reading.options import ReadOptions
 from spanread.reading.prompt import prompt
 from spanread.records import Answer, Example, Prediction
-from spanread.runtimes.runtime import Runtime
-from spanread.skimming.pruning import Skimmer
-from spanread.text.inputs import Window, Windowing
-from spanread.text.running import around_running
+from spanread.skimming.reader import SkimmingReader
+from spanread.text.inputs import Floats, Window, Windowing, as_slice
 from spanread.text.tokens import Tokens
 
-# Evidence holds this many passages and, where all are wanted, all within this of the threshold.
+# Raw scores hold this many candidates and, with `all_answers`, all within this of the threshold.
 _FEWEST_PASSAGES, _NEAR_MISS = 10, 6.0
 
 
-class SpanReader(ModelReader):
-    def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:
-        super().__init__(folder, runtime, options)
-        probes = folder.probes if runtime.name == "onnx" else None
-        self.skimmer = Skimmer(probes, folder) if probes else None
-
+class SpanReader(SkimmingReader):
     def _answer(
         self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
     ) -> ReadingTask[Prediction]:
         windows = windowing.windows(prompt(example), texts, look_up=True)
-        search = SpanSearch(windowing.longest_answer, whole_words(self.settings, options))
+        search = SpanSearch(windowing.longest_answer, options.whole_words_for(self.settings))
         if options.exact or options.all_answers or example.multi:
             yield from self._read_all(windows, windowing, search)
             answers = span_answers(search.passages(), example, self.settings, options)
             return Prediction(example.id, answers, 1.0)
         reading = BestFirst(
-            example.question, windows, search, self.settings, self.skimmer, self.int8, self.sound
+            example.question, windows, search, self.settings, self.skimmer, self.int8, self.finite
         )
         wanted = (
             -np.inf
@@ -57,11 +49,11 @@ class SpanReader(ModelReader):
     def _answered(self, prediction: Prediction) -> bool:
         return any((answer.score or 0) >= self.settings.threshold for answer in prediction.answers)
 
-    def _evidence(
+    def _raw_scores(
         self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
     ) -> ReadingTask[SpanScores]:
         windows = windowing.windows(prompt(example), texts, look_up=True)
-        search = SpanSearch(windowing.longest_answer, whole_words(self.settings, options))
+        search = SpanSearch(windowing.longest_answer, options.whole_words_for(self.settings))
         yield from self._read_all(windows, windowing, search)
         margin = np.inf
         if options.all_answers or example.multi:
@@ -77,38 +69,53 @@ class SpanReader(ModelReader):
         for batch in self.batches(windows, windowing):
             outputs = yield [window.inputs for window in batch]
             for window, logits in zip(batch, outputs, strict=True):
-                search.add(window, self.sound(logits))
+                search.add(window, self.finite(logits))
 
+    def span_margins(self, window: Window, logits: Floats) -> tuple[Floats, float]:
+        margins = span.margins(window, logits, self.settings.max_answer_tokens)
+        return margins, span.threshold_margin(self.settings)
 
-def null_margin(settings: Settings) -> float:
-    """The margin below which a reader with these settings gives no answer."""
-    return span.threshold_margin(settings) if settings.abstains else -np.inf
+    def preference(self, example: Example, others: list[Answer]) -> float:
+        gap = self._margin(example, example.answers or []) - self._margin(example, others)
+        return math.tanh(gap / span.TEMPERATURE / 2)
 
-
-def _may_abstain(settings: Settings, options: ReadOptions) -> bool:
-    """A threshold that the user gives holds even for a model that would not abstain itself."""
-    return not options.always_answer and (settings.abstains or options.threshold is not None)
-
-
-def span_answers(
-    passages: Iterator[SpanCandidate], example: Example, settings: Settings, options: ReadOptions
-) -> list[Answer]:
-    """Those of the passages, which come best first, that the options ask for."""
-    answers = (
-        Answer.quote(
-            example.sources[p.document],
-            around_running(example.sources[p.document].text, [(p.start, p.end)]),
-            settings.score(p.margin / span.TEMPERATURE),
+    def _margin(self, example: Example, answers: list[Answer]) -> float:
+        """The margin that the model gives an answer; for none, that of its threshold."""
+        if not answers:
+            return span.threshold_margin(self.settings)
+        answer, (start, end) = answers[0], answers[0].spans[0]
+        named = (d for d in example.sources if d.name == answer.document)
+        [tokens] = self.tokens(
+            [next(d for d in named if answer.text.startswith(d.text[start:end]))]
         )
-        for p in passages
-    )
+        run, best = tokens.covering(start, answer.spans[-1][1]), -100.0
+        for window in self.folder.windowing().windows(example.question, [tokens]) if run else ():
+            if run[0] in window.stretch and run[-1] in window.stretch:
+                [logits] = self.runtime.run([window.inputs])
+                margins = span.margins(window, logits, len(run))
+                best = max(best, margins[run[0] - window.stretch.start, -1])
+        return float(best)
 
-    def good(answer: Answer) -> bool:
-        return (answer.score or 0) >= threshold(settings, options)
 
-    best = next(answers, None)
-    if best is None or (_may_abstain(settings, options) and not good(best)):
-        return []
-    if options.all_answers or example.multi:
-        return [best, *takewhile(good, answers)]
-    return [best, *islice(answers, options.top_k - 1)]
+def coverage(
+    windows: list[Window], read: Collection[int]
+) -> tuple[float, tuple[tuple[int, int, int], ...]]:
+    """The share of the tokens that the windows at the positions `read` hold, and the text left."""
+    if len(read) == len(windows):
+        return 1.0, ()
+    total = missed = 0
+    unread = []
+    for (number, tokens), group in groupby(
+        enumerate(windows), lambda w: (w[1].document, w[1].tokens)
+    ):
+        wanted, seen = np.zeros((2, len(tokens)), bool)
+        for at, window in group:
+            wanted[as_slice(window.stretch)] = True
+            seen[as_slice(window.stretch)] |= at in read
+        left = wanted & ~seen
+        total, missed = total + int(wanted.sum()), missed + int(left.sum())
+        for first, stop in np.flatnonzero(np.diff(left, prepend=False, append=False)).reshape(
+            -1, 2
+        ):
+            unread.append((number, int(tokens.starts[first]), int(tokens.ends[stop - 1])))
+    return 1 - missed / total, tuple(unread)

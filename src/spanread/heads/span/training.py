@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn import Linear
 
 from spanread.heads.span import decoding as span
+from spanread.heads.span.scores import SpanScores
 from spanread.heads.training import HeadOptions, HeadTraining, Instance, TokenizedExample
 from spanread.models.folder import ModelFolder
 from spanread.models.hub import ENGLISH_MODEL
 from spanread.models.settings import Settings
-from spanread.reading.evidence import SpanScores
 from spanread.reading.prompt import prompt
 from spanread.records import Answer, Example
 from spanread.text.inputs import Window, Windowing

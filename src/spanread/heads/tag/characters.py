@@ -16,19 +16,14 @@ import numpy as np
 
 from spanread.heads.tag import decoding as tag
 from spanread.metrics.base import Array
+from spanread.reading.calibration import expit
+from spanread.reading.scores import SURE
 from spanread.records import Span
 from spanread.text.edges import widen
 from spanread.text.tokens import Tokens
 
-# The logit of what is certain.
-SURE = 30.0
 _LEAST_LINK = -3.0
 _SOLID = re.compile(r"[^\s\ufeff\u200b]+")
-
-
-def expit(logits: np.ndarray) -> Array:
-    result: Array = np.exp(-np.logaddexp(0, -logits, dtype=np.float64))
-    return result
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,55 +149,3 @@ def from_marks(
         if logit > _LEAST_LINK
     ]
     return CharacterScores.of(rows, links)
-
-
-class Grid:
-    """Several models' cells for one text, cut at each other's edges.
-
-    `logits` and `begins` have a row for each of the cut cells, and a column for each model.
-    """
-
-    def __init__(self, text: str, members: Sequence[CharacterScores]) -> None:
-        self.text, self._members = text, members
-        edges = np.unique(np.concatenate([cells.rows[:, :2].ravel() for cells in members]))
-        starts, ends = edges[:-1], edges[1:]
-        logits = np.full((len(starts), len(members)), -np.inf)
-        begins = np.zeros_like(logits)
-        for column, cells in enumerate(members):
-            if len(rows := cells.rows):
-                holder = rows[rows[:, 0].searchsorted(starts, "right") - 1]
-                held = (holder[:, 0] <= starts) & (starts < holder[:, 1])
-                logits[held, column] = holder[held, 2]
-                begins[:, column] = holder[:, 3] * (holder[:, 0] == starts)
-        used = (logits > -np.inf).any(axis=1)
-        self.starts, self.ends = starts[used], ends[used]
-        self.logits, self.begins = logits[used], begins[used]
-        self.touching = touching(text, self.starts, self.ends)
-
-    def mixed(self, weights: Array) -> CharacterScores:
-        """The weighted mean. A model has a say in a cut or a link as far as it sees one to make."""
-        probabilities = expit(self.logits)
-        inside = np.log(probabilities @ weights + 1e-300) - np.log(
-            expit(-self.logits) @ weights + 1e-300
-        )
-        both = np.minimum(probabilities, np.roll(probabilities, 1, axis=0)) * self.touching[:, None]
-        say = weights * (both + 1e-3 * probabilities) + 1e-300
-        begins = (say * self.begins).sum(axis=1) / say.sum(axis=1)
-        rows = np.column_stack([self.starts, self.ends, inside, begins])
-        going_on = both * (self.begins <= 0.5)
-        closing = probabilities - np.roll(going_on, -1, axis=0)
-        return CharacterScores(rows, self._links(weights * closing, probabilities - going_on))
-
-    def _links(self, closing: Array, opening: Array) -> Array:
-        links = np.concatenate([cells.links for cells in self._members])
-        if not len(links):
-            return links
-        models = np.repeat(np.arange(len(self._members)), [len(c.links) for c in self._members])
-        pairs = self.ends.searchsorted(links[:, 0]) * len(self.starts)
-        pairs, which = np.unique(pairs + self.starts.searchsorted(links[:, 1]), return_inverse=True)
-        votes = np.zeros((len(pairs), len(self._members)))
-        votes[which, models] = links[:, 2]
-        first, second = np.divmod(pairs, len(self.starts))
-        say = closing[first] * opening[second] + 1e-300
-        probabilities = (say * votes).sum(axis=1) / say.sum(axis=1)
-        return np.column_stack([self.ends[first], self.starts[second], probabilities])

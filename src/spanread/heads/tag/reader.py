@@ -1,32 +1,30 @@
 """Reading with a tag model, which reads every window and, for fixed questions, reads it once."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from spanread.errors import DataError
 from spanread.heads.tag import decoding as tag
 from spanread.heads.tag.characters import NO_SCORES, from_marks
+from spanread.heads.tag.scores import TagScores, tag_answers
 from spanread.models.folder import ModelFolder
-from spanread.models.settings import Settings, logit
+from spanread.models.settings import logit
 from spanread.reading.batching import ReadingTask
 from spanread.reading.cache import LRUCache
-from spanread.reading.evidence import TagScores
-from spanread.reading.model import ModelReader, threshold, whole_words
+from spanread.reading.model import ModelReader
 from spanread.reading.options import ReadOptions
 from spanread.reading.prompt import prompt
-from spanread.records import Answer, Document, Example, Prediction, Span
+from spanread.records import Answer, Example, Prediction
 from spanread.runtimes.runtime import Runtime
 from spanread.text.inputs import Floats, Windowing
-from spanread.text.running import around_running
 from spanread.text.tokens import Ints, Tokens
 
 # Evidence leaves out text that is less likely than this to be in a mention.
 _LEAST_PROBABILITY = 0.01
-
-_Mentions = Callable[[float, bool], Iterable[tuple[list[Span], float]]]
 
 
 class _Key(NamedTuple):
@@ -48,6 +46,8 @@ class _Pass:
 
 
 class TagReader(ModelReader):
+    gives_all_answers = True
+
     def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:
         super().__init__(folder, runtime, options)
         row = 4 * tag.outputs(self.settings)
@@ -58,7 +58,7 @@ class TagReader(ModelReader):
     def _answer(
         self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
     ) -> ReadingTask[Prediction]:
-        floor = logit(threshold(self.settings, options))
+        floor = logit(options.threshold_for(self.settings))
         int8 = self.int8 and not options.exact
         number, marks = yield from self._marks(example, texts, windowing, floor, int8)
         found = [
@@ -68,7 +68,7 @@ class TagReader(ModelReader):
         ]
         return Prediction(example.id, tag_answers(found, self.settings, options), 1.0)
 
-    def _evidence(
+    def _raw_scores(
         self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
     ) -> ReadingTask[TagScores]:
         asked = 1 if options.threshold is None else options.threshold
@@ -80,6 +80,28 @@ class TagReader(ModelReader):
         likely = [one if one and one.peaks[number] >= floor else None for one in marks]
         return TagScores(
             [from_marks(one, number, floor, usual) if one else NO_SCORES for one in likely]
+        )
+
+    def preference(self, example: Example, others: list[Answer]) -> float:
+        """The mean over the characters that only one side marks, relative to the threshold."""
+        [scores], threshold = self.evidence([example]), self.settings.threshold
+        assert isinstance(scores, TagScores)
+        disputed = []
+        for document, cells in zip(example.sources, scores.documents, strict=True):
+            marked = np.zeros((2, len(document.text)), bool)
+            for row, answers in zip(marked, (example.answers or [], others), strict=True):
+                for start, end in (
+                    s for a in answers if a.document == document.name for s in a.spans
+                ):
+                    row[start:end] = True
+            solid = np.fromiter((not c.isspace() for c in document.text), bool)
+            disputed.append(cells.characters(len(solid))[0][solid & (marked[0] != marked[1])])
+        probabilities = np.concatenate(disputed)
+        inside, outside = probabilities * (1 - threshold), (1 - probabilities) * threshold
+        return (
+            float(np.mean(abs(inside - outside) / (inside + outside)))
+            if len(probabilities)
+            else 1.0
         )
 
     def _marks(
@@ -101,7 +123,7 @@ class TagReader(ModelReader):
                     if at not in one.parts:
                         own = tag.own_tokens(one.windows, at)
                         one.parts[at] = tag.worth_keeping(
-                            one.windows[at], own, self.sound(rows), floor
+                            one.windows[at], own, self.finite(rows), floor
                         )
         for one in passes:
             if one.windows and not one.marks:
@@ -116,22 +138,6 @@ class TagReader(ModelReader):
                 f"{example.question!r}. It knows: {'; '.join(self.settings.questions or [])}."
             )
         return number
-
-
-def tag_answers(
-    found: Sequence[tuple[Document, float, _Mentions]], settings: Settings, options: ReadOptions
-) -> list[Answer]:
-    """The answers, best first, from each document's highest logit and its mentions."""
-    floor = logit(threshold(settings, options))
-    if options.always_answer and found:
-        floor = min(floor, max(peak for _, peak, _ in found))
-    answers = [
-        Answer.quote(document, around_running(document.text, spans), settings.score(mean))
-        for document, peak, mentions in found
-        if peak >= floor
-        for spans, mean in mentions(floor, whole_words(settings, options))
-    ]
-    return sorted(answers, key=lambda a: -(a.score or 0))
 
 
 def _loosely(question: str) -> str:

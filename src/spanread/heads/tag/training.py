@@ -12,12 +12,12 @@ from torch.nn import Linear
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from spanread.heads.tag import decoding as tag
-from spanread.heads.tag.characters import expit
+from spanread.heads.tag.scores import TagScores
 from spanread.heads.training import HeadOptions, HeadTraining, Instance, TokenizedExample
 from spanread.metrics.profile import fixed_questions
 from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
-from spanread.reading.evidence import TagScores
+from spanread.reading.calibration import expit
 from spanread.reading.prompt import prompt
 from spanread.records import Answer, Example, Span
 from spanread.text.inputs import Window, Windowing, as_slice
