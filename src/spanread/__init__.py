@@ -1,5 +1,6 @@
 """Ask a document a question and get its exact words back."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     from spanread.data.loading import load, stream
     from spanread.documents.loading import load_documents
     from spanread.integrations.pipeline import pipeline
+
+# ONNX Runtime sends usage events to Microsoft unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "Answer",
