@@ -244,9 +244,9 @@ def test_int8_keeps_small_values_beside_a_huge_feature_or_token(huge, remedy):
     right = (x @ weight.T + weight[0])[1:]
 
     def error(*how):
-        graph = Graph(parameters.get, 0)
-        session = graph.session([graph.quantised(graph.input("x"), "w", *how)], 1)
-        return np.std(session.run(None, {"x": x})[0][1:] - right)
+        graph = Graph(parameters.get, 0, int8=True)
+        session = graph.session([graph.dense(graph.input("x"), "w", *how)], 1)
+        return np.std(session({"x": x})[0][1:] - right)
 
     assert error(*remedy) < 0.75 * error(1) and error(*remedy) < 0.1 * np.std(right)
 

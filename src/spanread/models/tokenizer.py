@@ -8,10 +8,11 @@ import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors
 
 from spanread.errors import ModelError, require
+from spanread.models.architectures import ARCHITECTURES, architecture_of
 from spanread.text.tokens import Tokenizer
 
-_WORDPIECE = ("bert", "distilbert", "electra", "mobilebert")
-_BYTE_PAIRS = ("roberta", "longformer", "bart")
+# A tokenizer's class is named after an architecture, as XLMRobertaTokenizer is after xlm-roberta.
+_KINDS = {name.replace("-", ""): record.tokenizer for name, record in ARCHITECTURES.items()}
 # These classes do not say how text is split.
 _GENERIC = ("", "pretrained", "tokenizersbackend")
 
@@ -29,30 +30,30 @@ def open_tokenizer(folder: Path, model_type: str, config: dict[str, Any]) -> Tok
                 setattr(backend.normalizer, ours, config[theirs])
     if isinstance(backend.pre_tokenizer, pre_tokenizers.ByteLevel) and "add_prefix_space" in config:
         backend.pre_tokenizer.add_prefix_space = bool(config["add_prefix_space"])
-    return Tokenizer(backend, context_first=model_type == "xlnet")
+    return Tokenizer(backend, architecture_of(model_type).context_first)
 
 
 def _backend(folder: Path, model_type: str, tokenizer_class: str) -> tokenizers.Tokenizer:
     """The tokenizer's class decides its kind. The model's type does so only if there is none."""
-    kind = tokenizer_class.removesuffix("Fast").removesuffix("Tokenizer").lower()
-    kind = model_type.replace("-", "") if kind in _GENERIC else kind
-    if "japanese" in kind:  # It splits words with MeCab or the like, even beside a tokenizer.json.
+    name = tokenizer_class.removesuffix("Fast").removesuffix("Tokenizer").lower()
+    kind = architecture_of(model_type).tokenizer if name in _GENERIC else _KINDS.get(name)
+    if "japanese" in name:  # It splits words with MeCab or the like, even beside a tokenizer.json.
         raise _no_offsets(folder, tokenizer_class)
     if (folder / "tokenizer.json").exists():
         return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-    if kind in _WORDPIECE and (folder / "vocab.txt").exists():
+    if kind == "wordpiece" and (folder / "vocab.txt").exists():
         backend = tokenizers.Tokenizer(models.WordPiece.from_file(str(folder / "vocab.txt")))
         backend.normalizer = normalizers.BertNormalizer()
         backend.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
-        backend.post_processor = processors.BertProcessing(*_controls(backend, "[SEP]", "[CLS]"))
+        backend.post_processor = processors.BertProcessing(*_with_ids(backend, "[SEP]", "[CLS]"))
         return backend
-    if kind in _BYTE_PAIRS and (folder / "merges.txt").exists():
+    if kind == "bpe" and (folder / "merges.txt").exists():
         pairs = models.BPE.from_file(str(folder / "vocab.json"), str(folder / "merges.txt"))
         backend = tokenizers.Tokenizer(pairs)
         backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-        backend.post_processor = processors.RobertaProcessing(*_controls(backend, "</s>", "<s>"))
+        backend.post_processor = processors.RobertaProcessing(*_with_ids(backend, "</s>", "<s>"))
         return backend
-    if kind == "xlmroberta" and (folder / "sentencepiece.bpe.model").exists():
+    if kind == "xlm-sentencepiece" and (folder / "sentencepiece.bpe.model").exists():
         return _xlm_roberta((folder / "sentencepiece.bpe.model").read_bytes())
     require("torch", f"The tokenizer in {folder}", "transformers")
     from transformers import AutoTokenizer
@@ -72,23 +73,22 @@ def _no_offsets(folder: Path, tokenizer_class: str) -> ModelError:
 
 
 def _xlm_roberta(stored: bytes) -> tokenizers.Tokenizer:
-    """XLM-R numbers a SentencePiece vocabulary anew, with four control tokens for its three."""
+    """XLM-R numbers a SentencePiece vocabulary anew, with four special tokens for its three."""
     model = import_module("sentencepiece.sentencepiece_model_pb2").ModelProto.FromString(stored)
-    controls = ["<s>", "<pad>", "</s>", "<unk>"]
-    pieces = [(name, 0.0) for name in controls] + [(p.piece, p.score) for p in model.pieces[3:]]
-    backend = tokenizers.Tokenizer(models.Unigram(pieces, controls.index("<unk>")))
-    backend.add_special_tokens(controls)
+    special = ["<s>", "<pad>", "</s>", "<unk>"]
+    pieces = [(name, 0.0) for name in special] + [(p.piece, p.score) for p in model.pieces[3:]]
+    backend = tokenizers.Tokenizer(models.Unigram(pieces, special.index("<unk>")))
+    backend.add_special_tokens(special)
     if table := model.normalizer_spec.precompiled_charsmap:
         backend.normalizer = normalizers.Precompiled(table)
     backend.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
     )
     backend.post_processor = processors.RobertaProcessing(
-        *_controls(backend, "</s>", "<s>"), trim_offsets=False
+        *_with_ids(backend, "</s>", "<s>"), trim_offsets=False
     )
     return backend
 
 
-def _controls(backend: tokenizers.Tokenizer, *names: str) -> tuple[Any, Any]:
-    separator, first = ((name, backend.token_to_id(name)) for name in names)
-    return separator, first
+def _with_ids(backend: tokenizers.Tokenizer, *tokens: str) -> list[Any]:
+    return [(token, backend.token_to_id(token)) for token in tokens]

@@ -1,1 +1,1 @@
-"""Model folders, and the two ways of running them."""
+"""The two ways of running a model: ONNX Runtime and PyTorch."""

@@ -1,4 +1,4 @@
-"""What a runtime does, and choosing one for a model and a machine."""
+"""The interface of a runtime, and choosing one for a model and a machine."""
 
 import platform
 import shutil
@@ -18,7 +18,7 @@ class Runtime(Protocol):
     batch_tokens: int
 
     def run(self, batch: Sequence[Inputs]) -> list[Floats]:
-        """For each sequence, the head's outputs as [tokens, outputs]."""
+        """For each sequence, the output layer's logits as [tokens, outputs]."""
 
 
 def open_runtime(
@@ -29,9 +29,10 @@ def open_runtime(
     int8: bool = False,
     outputs: int | None = None,
 ) -> Runtime:
-    """ONNX Runtime for the BERT family on a CPU; PyTorch for all else.
+    """ONNX Runtime on a CPU if the architecture has a graph, and otherwise PyTorch.
 
     `int8` says which graphs to build now. Any others are built when they are first used.
+    `outputs` is how many numbers the model must give for each token, if that is known.
     """
     if name not in (None, "onnx", "torch"):
         raise DataError(f"There is no runtime {name!r}. Use onnx or torch.")
@@ -42,7 +43,7 @@ def open_runtime(
         raise ModelError(f"The onnx runtime cannot run {folder.name}: {obstacle}. Use torch.")
     runtime: Runtime
     if name == "onnx" or not (name or obstacle or (device is None and _has_accelerator())):
-        runtime = onnx.OnnxRuntime(folder, threads, int8)
+        runtime = onnx.OnnxRuntime(folder, threads, int8, outputs)
         _ = folder.probes
     else:
         why = f" ({obstacle})" if obstacle else ""
@@ -52,14 +53,14 @@ def open_runtime(
         chosen = devices.choose_device(device)
         devices.limit_threads()
         runtime = torch.TorchRuntime(devices.move(torch.load_model(folder), chosen), folder)
-    # With the probes above, this is all that a reader takes from the folder. It is of one model.
+    # Read all else that a reader needs now, so that it is sure to belong to the same weights.
     _ = folder.tokenizer, folder.card
     folder.check_unchanged()
     return runtime
 
 
 def numbered_device(index: int) -> str:
-    """What a number means to transformers: that accelerator, or the CPU if there is none."""
+    """The device that transformers means by a number, or the CPU if there is no accelerator."""
     if index < 0 or not _has_torch():
         return "cpu"
     from spanread.runtimes.devices import accelerator_type

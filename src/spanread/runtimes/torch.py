@@ -12,6 +12,7 @@ import torch
 import transformers
 
 from spanread.errors import ModelError
+from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
 from spanread.runtimes.devices import out_of_memory
 from spanread.text.inputs import HIDDEN, Floats, Inputs
@@ -75,8 +76,9 @@ def save_model(model: Any, path: Path) -> None:
 
 
 def forward(model: Any, batch: Sequence[Inputs], first_position: int) -> torch.Tensor:
-    """The head's outputs for a padded batch, as [windows, tokens, outputs]."""
+    """The output layer's logits for a padded batch, as [windows, tokens, outputs]."""
     config, longest = model.config, max(len(inputs.ids) for inputs in batch)
+    architecture = architecture_of(config.model_type)
 
     def padded(each: Callable[[Inputs], np.ndarray], fill: float = 0) -> torch.Tensor:
         arrays = [each(inputs) for inputs in batch]
@@ -86,7 +88,7 @@ def forward(model: Any, batch: Sequence[Inputs], first_position: int) -> torch.T
             row[tuple(map(slice, array.shape))] = array
         return torch.from_numpy(whole).to(model.device)
 
-    def overview(inputs: Inputs) -> np.ndarray:
+    def global_tokens(inputs: Inputs) -> np.ndarray:
         seen: np.ndarray = np.arange(len(inputs.ids)) == 0
         seen[inputs.question] = True
         return seen
@@ -97,10 +99,10 @@ def forward(model: Any, batch: Sequence[Inputs], first_position: int) -> torch.T
         given["position_ids"] = padded(lambda inputs: inputs.positions + first_position)
     else:
         given["attention_mask"] = padded(lambda inputs: np.ones_like(inputs.ids))
-    if getattr(config, "type_vocab_size", 0) > 1 or config.model_type == "xlnet":
+    if getattr(config, "type_vocab_size", 0) > 1 or architecture.token_types:
         given["token_type_ids"] = padded(lambda inputs: inputs.types)
-    if config.model_type == "longformer":
-        given["global_attention_mask"] = padded(overview)
+    if architecture.global_attention:
+        given["global_attention_mask"] = padded(global_tokens)
     output = model(**given)
     if "logits" in output:
         return cast(torch.Tensor, output.logits)
@@ -108,7 +110,7 @@ def forward(model: Any, batch: Sequence[Inputs], first_position: int) -> torch.T
 
 
 def like_lengths(lengths: Sequence[int], budget: int, padding: float = 0.1) -> Iterator[list[int]]:
-    """Group positions into batches of at most `budget` padded tokens, with little padding."""
+    """Group indices into batches of at most `budget` padded tokens, with little padding."""
     batch: list[int] = []
     total = 0
     for at in sorted(range(len(lengths)), key=lambda at: -lengths[at]):
@@ -129,10 +131,10 @@ class TorchRuntime:
         self._model, self._first_position = model, folder.first_position
         self._budget = 2048 if model.device.type == "cpu" else 16384
         self.batch_tokens = 4 * self._budget
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def run(self, batch: Sequence[Inputs]) -> list[Floats]:
-        """Out of memory, it goes on with fewer windows at a time, and keeps to that."""
+        """If memory runs out, this and all later calls take fewer windows at a time."""
         results: dict[int, Floats] = {}
         self._model.eval()
         with torch.inference_mode(), quiet_transformers():
@@ -148,7 +150,7 @@ class TorchRuntime:
         """Each window's outputs, or none if the group does not fit in memory."""
         lengths = [len(inputs.ids) for inputs in group]
         try:
-            with self._turn:
+            with self._lock:
                 found = forward(self._model, group, self._first_position).float().cpu().numpy()
             return [rows[:length] for rows, length in zip(found, lengths, strict=True)]
         except RuntimeError as error:

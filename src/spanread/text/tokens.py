@@ -143,7 +143,7 @@ class CleanedTokens(Tokens):
 
 @dataclass(frozen=True)
 class Template:
-    """Where a tokenizer puts its control tokens around one or two texts."""
+    """Where a tokenizer puts its special tokens around one or two texts."""
 
     special_ids: tuple[Ints, ...]
     types: tuple[Ints, ...]
@@ -165,7 +165,7 @@ class Template:
 
 
 class Tokenizer:
-    """A model's tokenizer, made never to truncate, pad or find control tokens in a text."""
+    """A model's tokenizer, made never to truncate, pad or find special tokens in a text."""
 
     def __init__(
         self, backend: tokenizers.Tokenizer, context_first: bool = False, cleans: bool = True
@@ -174,7 +174,8 @@ class Tokenizer:
         backend.no_padding()
         backend.encode_special_tokens = True
         if isinstance(backend.model, tokenizers.models.BPE):
-            # Each thread would fill a cache of words of its own: megabytes, for little speed.
+            # There is no public way to turn off the cache of words that each thread fills.
+            # Measured on RoBERTa, it holds 3.6 MB a thread to save 16% of the tokenizer's time.
             backend.model._resize_cache(0)
         self.backend = backend
         self.context_first, self.cleans = context_first, cleans
@@ -183,11 +184,11 @@ class Tokenizer:
         self.unknown = next(
             (n for name in names if (n := backend.token_to_id(name)) is not None), -1
         )
-        # A Unigram model has the control tokens in its own vocabulary and would still match them.
-        controls = [t.content for t in backend.get_added_tokens_decoder().values() if t.special]
-        self._controls = None
-        if controls and isinstance(backend.model, tokenizers.models.Unigram):
-            self._controls = re.compile("|".join(map(re.escape, controls)))
+        # A Unigram model has the special tokens in its own vocabulary and would still match them.
+        special = [t.content for t in backend.get_added_tokens_decoder().values() if t.special]
+        self._special = None
+        if special and isinstance(backend.model, tokenizers.models.Unigram):
+            self._special = re.compile("|".join(map(re.escape, special)))
 
     def __call__(
         self, text: str, running: Sequence[tuple[int, int]] = (), margins: bool = False
@@ -253,8 +254,8 @@ class Tokenizer:
         while at < len(text):
             cut = _PIECE_END.search(text, at + _PIECE_LENGTH, at + 2 * _PIECE_LENGTH)
             end = cut.start() if cut else at + 2 * _PIECE_LENGTH
-            if self._controls and (control := self._controls.search(text, at, end)):
-                end = control.start() + 1
+            if self._special and (special := self._special.search(text, at, end)):
+                end = special.start() + 1
             yield at, text[at:end]
             at = end
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 
+from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
 from spanread.models.stored import WEIGHTS_FILE
-from spanread.runtimes.onnx.graph import FAMILIES
 from spanread.text.inputs import Floats
 
 
@@ -30,8 +30,20 @@ class Weights:
         self._first_stamp = self._stamp()
         self._checksums: dict[str, int] = {}
         with safe_open(self._path, "np") as file:
-            self._names = {_plain_name(name): name for name in file.keys()}  # noqa: SIM118
-            self.shapes = {k: file.get_slice(name).get_shape() for k, name in self._names.items()}
+            shapes = {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
+        words = f"{architecture_of(folder.model_type).names.word_embeddings}.weight"
+        prefix = next((name.removesuffix(words) for name in shapes if name.endswith(words)), "")
+        self._names = {_plain_name(name, prefix): name for name in shapes}
+        self.shapes = {plain: shapes[name] for plain, name in self._names.items()}
+
+    def __contains__(self, part: str) -> bool:
+        return f"{part}.weight" in self.shapes
+
+    def check(self, shapes: dict[str, list[int]]) -> None:
+        """Raise ValueError for a wrong shape, which would otherwise show only on some texts."""
+        for part, shape in shapes.items():
+            if (found := self.shapes.get(f"{part}.weight")) != shape:
+                raise ValueError(f"{part} is {found or 'absent'}, where its settings need {shape}")
 
     def _stamp(self) -> tuple[int, int]:
         stat = self._path.stat()
@@ -51,10 +63,7 @@ class Weights:
         return tensor
 
 
-def _plain_name(name: str) -> str:
-    """A weight's name without the model's prefix or the old names of a norm's parameters."""
-    prefix, _, rest = name.partition(".")
-    name = rest if prefix in FAMILIES else name
-    return name.replace("LayerNorm.gamma", "LayerNorm.weight").replace(
-        "LayerNorm.beta", "LayerNorm.bias"
-    )
+def _plain_name(name: str, prefix: str) -> str:
+    """A weight's name without the encoder's prefix or the old names of a norm's parameters."""
+    name = name.removeprefix(prefix).replace("LayerNorm.gamma", "LayerNorm.weight")
+    return name.replace("LayerNorm.beta", "LayerNorm.bias")
