@@ -21,7 +21,10 @@ from spanread.runtimes.torch import like_lengths
 
 FAMILY = ["bert", "roberta", "xlm-roberta", "distilbert", "electra"]
 QUESTION = "where is the kiln"
-CONTEXTS = ["The kiln stands in Old Lowick.", "north pier gate " * 30, "north pier gate " * 29]
+CONTEXTS = [
+    "The kiln stands in Old Lowick.",
+    *(" ".join(["north pier gate"] * n) for n in (30, 29)),
+]
 
 
 def reference(path, context):

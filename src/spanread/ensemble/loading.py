@@ -4,7 +4,7 @@ from pathlib import Path
 
 from spanread.ensemble.reader import BlendReader
 from spanread.ensemble.stacker import Stacker
-from spanread.heads.registry import reader_for
+from spanread.heads.registry import head_of, reader_for
 from spanread.models.folder import ModelFolder
 from spanread.models.hub import ENGLISH_MODEL
 from spanread.models.manifest import Manifest, is_blend
@@ -33,6 +33,8 @@ def open_reader(
         folder = ModelFolder.open(name)
         folder.windowing(options.window, options.overlap, options.max_answer_tokens)
         int8 = not exact and folder.int8
-        return reader_for(folder, open_runtime(folder, runtime, device, threads, int8), options)
+        outputs = head_of(folder.settings).outputs(folder.settings)
+        opened = open_runtime(folder, runtime, device, threads, int8, outputs)
+        return reader_for(folder, opened, options)
 
     return DefaultReader(open_model(english), open_model) if model is None else open_model(model)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from spanread.errors import DataError, ModelError
+from spanread.models.architectures import Architecture, architecture_of
 from spanread.models.card import Card
 from spanread.models.hub import locate
 from spanread.models.machine import multiplies_bytes, processor
@@ -33,10 +34,7 @@ from spanread.text.inputs import Windowing
 from spanread.text.tokens import Tokenizer
 
 _JSON_FILES = (CONFIG_FILE, SETTINGS_FILE)
-# These count positions from just after the padding token's id.
-_SHIFTED_POSITIONS = ("roberta", "xlm-roberta", "camembert", "longformer", "mpnet")
 _OVERLAP = 80
-_LONG_READERS = ("longformer", "big_bird")
 
 
 @dataclass(frozen=True)
@@ -91,6 +89,10 @@ class ModelFolder:
         return str(self.config.get("model_type", "bert"))
 
     @property
+    def architecture(self) -> Architecture:
+        return architecture_of(self.model_type)
+
+    @property
     def is_classifier(self) -> bool:
         return self.saved_for("Classification")
 
@@ -105,7 +107,7 @@ class ModelFolder:
         def of_class(name: str | None) -> Tokenizer:
             with self.opening("the tokenizer"):
                 given = config | {"tokenizer_class": name}
-                found = open_tokenizer(self.path, self.model_type, given)
+                found = open_tokenizer(self.path, self.architecture, given)
             return found.cleaning(self.settings.cleaned)
 
         try:
@@ -157,7 +159,7 @@ class ModelFolder:
 
     @property
     def first_position(self) -> int:
-        shifted = self.model_type in _SHIFTED_POSITIONS
+        shifted = self.architecture.shifted_positions
         return int(self.config.get("pad_token_id", 1)) + 1 if shifted else 0
 
     @property
@@ -178,7 +180,7 @@ class ModelFolder:
         if self.kind is not FolderKind.CHECKPOINT:
             return Settings.read(self.path)
         window = self.positions
-        if self.model_type not in _LONG_READERS:
+        if not self.architecture.long_windows:
             window = min(window, Settings.window)
         abstains = not self.card.always_answers
         return Settings(
@@ -213,7 +215,7 @@ class ModelFolder:
         return Windowing(self.tokenizer, size, shared, window or self.positions, longest)
 
     def replace(self, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
-        """The same files, read by other settings."""
+        """The same files with other settings."""
         folder = replace(self, trial=settings)
         vars(folder)["tokenizer"] = tokenizer or self.tokenizer
         return folder

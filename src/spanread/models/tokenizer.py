@@ -8,7 +8,8 @@ import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors
 
 from spanread.errors import ModelError, require
-from spanread.models.architectures import ARCHITECTURES, architecture_of
+from spanread.models.architectures import ARCHITECTURES, Architecture
+from spanread.models.stored import TOKENIZER_FILE
 from spanread.text.tokens import Tokenizer
 
 # A tokenizer's class is named after an architecture, as XLMRobertaTokenizer is after xlm-roberta.
@@ -17,9 +18,9 @@ _KINDS = {name.replace("-", ""): record.tokenizer for name, record in ARCHITECTU
 _GENERIC = ("", "pretrained", "tokenizersbackend")
 
 
-def open_tokenizer(folder: Path, model_type: str, config: dict[str, Any]) -> Tokenizer:
+def open_tokenizer(folder: Path, architecture: Architecture, config: dict[str, Any]) -> Tokenizer:
     """`config` is the folder's tokenizer_config.json, which overrides tokenizer.json."""
-    backend = _backend(folder, model_type, str(config.get("tokenizer_class") or ""))
+    backend = _backend(folder, architecture, str(config.get("tokenizer_class") or ""))
     if isinstance(backend.normalizer, normalizers.BertNormalizer):
         for theirs, ours in [
             ("do_lower_case", "lowercase"),
@@ -30,17 +31,19 @@ def open_tokenizer(folder: Path, model_type: str, config: dict[str, Any]) -> Tok
                 setattr(backend.normalizer, ours, config[theirs])
     if isinstance(backend.pre_tokenizer, pre_tokenizers.ByteLevel) and "add_prefix_space" in config:
         backend.pre_tokenizer.add_prefix_space = bool(config["add_prefix_space"])
-    return Tokenizer(backend, architecture_of(model_type).context_first)
+    return Tokenizer(backend, architecture.context_first)
 
 
-def _backend(folder: Path, model_type: str, tokenizer_class: str) -> tokenizers.Tokenizer:
-    """The tokenizer's class decides its kind. The model's type does so only if there is none."""
+def _backend(
+    folder: Path, architecture: Architecture, tokenizer_class: str
+) -> tokenizers.Tokenizer:
+    """The tokenizer's class decides its kind, and the architecture does if no class is named."""
     name = tokenizer_class.removesuffix("Fast").removesuffix("Tokenizer").lower()
-    kind = architecture_of(model_type).tokenizer if name in _GENERIC else _KINDS.get(name)
+    kind = architecture.tokenizer if name in _GENERIC else _KINDS.get(name)
     if "japanese" in name:  # It splits words with MeCab or the like, even beside a tokenizer.json.
         raise _no_offsets(folder, tokenizer_class)
-    if (folder / "tokenizer.json").exists():
-        return tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    if (folder / TOKENIZER_FILE).exists():
+        return tokenizers.Tokenizer.from_file(str(folder / TOKENIZER_FILE))
     if kind == "wordpiece" and (folder / "vocab.txt").exists():
         backend = tokenizers.Tokenizer(models.WordPiece.from_file(str(folder / "vocab.txt")))
         backend.normalizer = normalizers.BertNormalizer()
@@ -73,7 +76,7 @@ def _no_offsets(folder: Path, tokenizer_class: str) -> ModelError:
 
 
 def _xlm_roberta(stored: bytes) -> tokenizers.Tokenizer:
-    """XLM-R numbers a SentencePiece vocabulary anew, with four special tokens for its three."""
+    """XLM-R replaces SentencePiece's three special tokens with four, which shifts every id."""
     model = import_module("sentencepiece.sentencepiece_model_pb2").ModelProto.FromString(stored)
     special = ["<s>", "<pad>", "</s>", "<unk>"]
     pieces = [(name, 0.0) for name in special] + [(p.piece, p.score) for p in model.pieces[3:]]

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
 from spanread.runtimes.onnx.graph import ACTIVATIONS, Feed, Graph, Session
 from spanread.runtimes.onnx.weights import Weights
@@ -17,10 +16,9 @@ class Encoder:
     defaults: ClassVar[Mapping[str, Any]] = {"layer_norm_eps": 1e-12, "type_vocab_size": 2}
 
     def __init__(self, folder: ModelFolder) -> None:
-        architecture = architecture_of(folder.model_type)
-        self.folder, self.names = folder, architecture.names
+        self.folder, self.names = folder, folder.architecture.names
         self.config = {**self.defaults, **folder.config}
-        self.activation = self.config.get(architecture.activation_key, "gelu")
+        self.activation = self.config.get(folder.architecture.activation_key, "gelu")
 
     def unsupported(self) -> str | None:
         """What the config asks for that these graphs do not compute, if anything."""

@@ -14,10 +14,9 @@ from importlib import import_module
 import numpy as np
 
 from spanread.errors import ModelError
-from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
 from spanread.models.machine import cores, release_memory
-from spanread.models.stored import WEIGHTS_FILE
+from spanread.models.stored import CONFIG_FILE, WEIGHTS_FILE
 from spanread.runtimes.onnx.bert import Encoder
 from spanread.runtimes.onnx.graph import Session
 from spanread.runtimes.onnx.protos import TensorProto
@@ -33,16 +32,16 @@ _ORPHANS: list[object] = []
 
 def unsupported(folder: ModelFolder) -> str | None:
     """Why this runtime cannot run a model, if it cannot."""
-    if not architecture_of(folder.model_type).graph:
+    if not folder.architecture.graph:
         return f"its architecture is {folder.model_type}"
     if not (folder.path / WEIGHTS_FILE).exists():
         return "its weights are not in one model.safetensors"
-    with folder.opening("config.json"):
+    with folder.opening(CONFIG_FILE):
         return _encoder(folder).unsupported()
 
 
 def _encoder(folder: ModelFolder) -> Encoder:
-    module = import_module(f"{__package__}.{architecture_of(folder.model_type).graph}")
+    module = import_module(f"{__package__}.{folder.architecture.graph}")
     encoder: Encoder = module.Encoder(folder)
     return encoder
 

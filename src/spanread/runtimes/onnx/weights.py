@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 
-from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
 from spanread.models.stored import WEIGHTS_FILE
 from spanread.text.inputs import Floats
@@ -31,7 +30,7 @@ class Weights:
         self._checksums: dict[str, int] = {}
         with safe_open(self._path, "np") as file:
             shapes = {name: file.get_slice(name).get_shape() for name in file.keys()}  # noqa: SIM118
-        words = f"{architecture_of(folder.model_type).names.word_embeddings}.weight"
+        words = f"{folder.architecture.names.word_embeddings}.weight"
         prefix = next((name.removesuffix(words) for name in shapes if name.endswith(words)), "")
         self._names = {_plain_name(name, prefix): name for name in shapes}
         self.shapes = {plain: shapes[name] for plain, name in self._names.items()}
