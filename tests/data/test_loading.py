@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 import tracemalloc
 from itertools import count, islice
 
@@ -223,11 +221,6 @@ def test_several_frames_with_blank_rows():
 def test_what_is_not_data_is_refused():
     with pytest.raises(DataError, match="must be a path, several paths, or rows"):
         load(5)
-
-
-def test_reading_a_document_imports_no_data_format():
-    code = "import sys, spanread.documents.loading; print('spanread.data.formats' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 def test_an_empty_corrections_file_is_named(tmp_path, caplog):

@@ -1,4 +1,4 @@
-"""The two kinds of work that `predict` does: a data set's examples, or documents by questions."""
+"""The inputs of `predict`: a data set's examples, or each question about each document."""
 
 import logging
 import os
@@ -27,7 +27,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Job:
-    """The input of one `predict` command. `ids` and `data_format` pass quickly over `tasks`."""
+    """The input of one `predict` command. Each of its functions reads that input anew."""
 
     inputs: list[Path]
     ids: Callable[[], Iterator[str]]
@@ -60,7 +60,8 @@ def examples_job(sources: Sequence[Path], columns: Mapping[str, str] | None = No
     def data_format() -> DataFormat | None:
         return format_of_examples(item for item in items() if isinstance(item, Example))
 
-    return Job(input_files(sources), lambda: (i.id for i in items()), tasks, False, data_format)
+    inputs = input_files(sources)
+    return Job(inputs, lambda: (item.id for item in items()), tasks, data_format=data_format)
 
 
 def documents_job(sources: Sequence[Path], questions_file: Path, output: Path) -> Job:

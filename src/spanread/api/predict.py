@@ -133,7 +133,7 @@ def _answer(
         return _digest(settings, task)
 
     tasks = job.tasks()
-    failed: set[int] = set()  # These are asked again, since a failure may have passed.
+    failed: set[int] = set()  # These are asked again, since a failure may be temporary.
     for number, task in enumerate(tasks):
         if (result := journal.skip(key(task))) is None:
             tasks = chain([task], tasks)

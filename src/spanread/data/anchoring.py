@@ -14,7 +14,7 @@ from rapidfuzz.distance import Indel
 from spanread.records import Span
 from spanread.text.locate import fold, locate, loose_matches, occurrences, on_word_edges
 
-# How alike, from 0 to 100, a passage must be to pass for a row's sentence.
+# How alike, from 0 to 100, a stretch of text must be to count as a row's sentence.
 _SAME_SENTENCE = 70
 # How many characters a changed sentence may have gained at either end.
 _SLACK = 20
@@ -28,9 +28,9 @@ def find_again(context: str, answer: str, bounds: Span | None, sentence: str) ->
         if _inside(around, sentence, min(bounds[0], 2 * len(sentence))):
             return there
     near = bounds[0] if bounds else 0
-    if (passage := _passage(context, sentence, near)) is None:
+    if (found := _find_sentence(context, sentence, near)) is None:
         return there
-    left, right = max(0, passage[0] - _SLACK), passage[1] + _SLACK
+    left, right = max(0, found[0] - _SLACK), found[1] + _SLACK
     text = context[left:right]
     places = [[span] for span in loose_matches(text, answer)] or _scattered(text, answer)
     places = places or list(_changed(text, answer, sentence))
@@ -38,7 +38,7 @@ def find_again(context: str, answer: str, bounds: Span | None, sentence: str) ->
     moved = [[(left + start, left + end) for start, end in place] for place in places]
 
     def distance(spans: list[Span]) -> tuple[bool, int, int]:
-        outside = spans[0][0] < passage[0] or spans[-1][1] > passage[1]
+        outside = spans[0][0] < found[0] or spans[-1][1] > found[1]
         return outside, len(spans), abs(spans[0][0] - near)
 
     return min(moved, key=distance, default=there)
@@ -105,8 +105,8 @@ def _inside(text: str, sentence: str, at: int) -> bool:
     return not wanted or any(start <= position < end for start, end in found)
 
 
-def _passage(context: str, sentence: str, near: int) -> Span | None:
-    """The nearest copy of `sentence`, or else the passage that is most like it."""
+def _find_sentence(context: str, sentence: str, near: int) -> Span | None:
+    """The nearest copy of `sentence`, or else the span that is most like it."""
     if not sentence.strip():
         return None
     if not (copies := loose_matches(context, sentence)):
@@ -131,7 +131,7 @@ def _scattered(text: str, answer: str) -> list[list[Span]]:
 
 
 def _changed(text: str, answer: str, sentence: str) -> Iterator[list[Span]]:
-    """What stands where `sentence` had the answer, if it has only gained or lost characters.
+    """The span that aligns with the answer in `sentence`, if it only gained or lost characters.
 
     That is how "50 g" becomes "50 μg", or "$120 $80" becomes "$80" without its struck-out price.
     """

@@ -1,4 +1,4 @@
-"""A small file of ids and labels that replace those of the data, which stays untouched."""
+"""Corrections: a file of ids and labels that replace the data's labels as it is loaded."""
 
 from collections.abc import Iterable
 

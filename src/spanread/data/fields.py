@@ -26,7 +26,7 @@ _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 
 def column_name(header: object) -> str:
-    """A header without the differences of case and spacing that people type."""
+    """A header in lower case, with underscores for its spaces and hyphens."""
     return "_".join(str(header).replace("-", " ").replace("\ufeff", "").casefold().split())
 
 
@@ -130,7 +130,7 @@ def as_flag(value: Any, name: str) -> bool:
 
 
 def as_list(value: Any, name: str) -> list[Any]:
-    """A list, or a table's cell that spells one."""
+    """A list, or the list that is written in a table's cell."""
     items = literal(value, name) if is_literal(value) else value
     if not isinstance(items, list):
         raise mismatch(name, "a list", value)

@@ -1,13 +1,11 @@
-"""What loading repaired, and what it could not."""
+"""Findings: the repairs that loading made to labels, and the faults that it could not repair."""
 
-import logging
-from collections import Counter
 from dataclasses import dataclass
 from enum import Enum
 
 
 class Kind(Enum):
-    """Each value completes a count, and * marks where a plural adds its s."""
+    """A kind of finding. Its value follows a count, and * is where the plural adds an s."""
 
     UTF16 = "answer* repaired: offsets counted UTF-16 units"
     CRLF = "answer* repaired: offsets counted CRLF as one character"
@@ -31,14 +29,7 @@ class Kind(Enum):
 
     @property
     def repaired(self) -> bool:
-        return self in (
-            Kind.UTF16,
-            Kind.CRLF,
-            Kind.BYTES,
-            Kind.MOVED,
-            Kind.RESPACED,
-            Kind.CORRECTED,
-        )
+        return "repaired" in self.value or self is Kind.CORRECTED
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,23 +38,3 @@ class Finding:
     id: str
     where: str
     detail: str
-
-
-class Summary:
-    """Counts findings in bounded memory, and logs one warning for each kind."""
-
-    def __init__(self) -> None:
-        self._counts: Counter[Kind] = Counter()
-        self._first: dict[Kind, str] = {}
-
-    def add(self, finding: Finding) -> None:
-        self._counts[finding.kind] += 1
-        self._first.setdefault(finding.kind, finding.id)
-
-    def log(self) -> None:
-        for kind, count in self._counts.items():
-            logging.getLogger("spanread").warning(
-                "%s. The first is %s; `spanread check` lists them.",
-                kind.counted(count),
-                self._first[kind],
-            )

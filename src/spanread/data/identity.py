@@ -3,8 +3,8 @@
 Two examples are the same document if they share a group or a text, directly or through other
 examples. Texts that differ only in case, white space or Unicode form are the same text.
 
-A mark is a hash of a text or a group. Model folders store the marks of their training data, so the
-way that marks are computed must never change.
+Texts and groups are compared by their hashes. Model folders store the hashes of their training
+data, so the way that they are computed must never change.
 """
 
 import hashlib
@@ -26,7 +26,7 @@ def _hash(text: str) -> str:
 
 
 def _hashes_of_each(examples: Iterable[Example]) -> Iterator[list[str]]:
-    """Each example's marks. A text or a group is hashed once, however many examples have it."""
+    """Each example's hashes. A text or a group is hashed once, however many examples have it."""
     of_text, of_group = cache(text_hash), cache(lambda group: _hash(f"group {group}"))
     for example in examples:
         own = [of_text(d.text) for d in example.documents] or [of_text(example.context)]
@@ -34,8 +34,8 @@ def _hashes_of_each(examples: Iterable[Example]) -> Iterator[list[str]]:
 
 
 def hashes(examples: Iterable[Example]) -> frozenset[str]:
-    """The marks of the examples' texts and groups."""
-    return frozenset(mark for own in _hashes_of_each(examples) for mark in own)
+    """The hashes of the examples' texts and groups."""
+    return frozenset(digest for own in _hashes_of_each(examples) for digest in own)
 
 
 def document_keys(examples: Iterable[Example]) -> list[int]:
@@ -43,7 +43,8 @@ def document_keys(examples: Iterable[Example]) -> list[int]:
     return _keys(_hashes_of_each(examples))
 
 
-def _keys(marked: Iterable[Iterable[str]]) -> list[int]:
+def _keys(hashed: Iterable[Iterable[str]]) -> list[int]:
+    """Number the connected components of the items that share a hash, by union-find."""
     parents: list[int] = []
     first_with: dict[str, int] = {}
 
@@ -53,16 +54,16 @@ def _keys(marked: Iterable[Iterable[str]]) -> list[int]:
             n = parents[n]
         return n
 
-    for n, own in enumerate(marked):
+    for n, own in enumerate(hashed):
         parents.append(n)
-        for mark in own:
-            parents[root(n)] = root(first_with.setdefault(mark, n))
+        for digest in own:
+            parents[root(n)] = root(first_with.setdefault(digest, n))
     keys: dict[int, int] = {}
     return [keys.setdefault(root(n), len(keys)) for n in range(len(parents))]
 
 
 def disjoint(examples: Sequence[Example], known: frozenset[str]) -> list[Example]:
-    """The examples whose documents have none of the `known` marks."""
+    """The examples whose documents have none of the `known` hashes."""
     if not known:
         return list(examples)
     seen, *keys = _keys([known, *_hashes_of_each(examples)])
@@ -70,12 +71,12 @@ def disjoint(examples: Sequence[Example], known: frozenset[str]) -> list[Example
 
 
 def linked_hashes(examples: Sequence[Example], known: frozenset[str]) -> frozenset[str]:
-    """The `known` marks, and all the marks of those examples whose documents have one."""
+    """The `known` hashes, and all the hashes of those examples whose documents have one."""
     return known | (hashes(examples) - hashes(disjoint(examples, known)))
 
 
 def group_advice(examples: Iterable[Example], known: frozenset[str]) -> str:
-    """A sentence for when only groups are `known`, since group names can match by chance."""
+    """Advice for an error message if only groups are shared, as names can match by chance."""
     tied = [example for example in examples if not known.isdisjoint(hashes([example]))]
     if not tied or any(text_hash(d.text) in known for e in tied for d in e.sources):
         return ""

@@ -1,4 +1,4 @@
-"""JSON Lines, read lazily, and JSON documents, as records."""
+"""Reading the records of a JSON document, or lazily those of a JSON Lines file."""
 
 import gzip
 import json
@@ -17,14 +17,10 @@ from spanread.errors import DataError
 
 
 class _Decimal(float):
-    """A number that remembers its spelling, as the answer 4.50 must."""
+    """A number that keeps its spelling, so that the answer 4.50 does not become 4.5."""
 
-    spelling: str
-
-    def __new__(cls, spelling: str) -> "_Decimal":
-        number = super().__new__(cls, spelling)
-        number.spelling = spelling
-        return number
+    def __init__(self, spelling: str) -> None:
+        self.spelling = spelling
 
     def __str__(self) -> str:
         return self.spelling

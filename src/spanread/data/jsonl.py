@@ -1,6 +1,6 @@
-"""Our own record, and the flat rows of other tools, to and from an Example.
+"""Converting between an Example and a record with spanread's own fields.
 
-Every other format is first put into this shape, so validation and repair happen here alone.
+Every other format is first converted to such records, so validation and repair happen here alone.
 """
 
 import re
@@ -24,7 +24,7 @@ from spanread.data.fields import (
     plain,
     show,
 )
-from spanread.data.repairs import Label, Note, settle
+from spanread.data.repairs import Label, Note, repair
 from spanread.errors import DataError
 from spanread.records import Answer, Document, Example
 
@@ -45,9 +45,9 @@ def example_from_dict(
     labels: bool = True,
     note: Note = lambda kind, detail: None,
 ) -> Example:
-    """Validate one record, or raise DataError. Fields that are not ours are kept in `meta`.
+    """Validate one record, or raise DataError. Unknown fields are kept in `meta`.
 
-    `note` hears of each repair. Without `labels`, the record's labels are not looked at.
+    `note` is called for each repair. Without `labels`, the record's labels are not looked at.
     """
     row, extra = _split(as_row(dict(row) if isinstance(row, Mapping) else row))
     if problem := lacking([*row, *extra]):
@@ -66,7 +66,7 @@ def example_from_dict(
         if documents:
             answers = [Answer(item.text or "") for item in given]
         else:
-            answers = settle(context, given, multi, note)
+            answers = repair(context, given, multi, note)
     if labels and not choices and row.get("label") is not None:
         extra["label"] = row["label"]
     meta = row.get("meta")
@@ -109,13 +109,13 @@ def example_to_dict(example: Example) -> Row:
 
 
 def field_name(key: str) -> str:
-    """Our name for a column, however it is spelled."""
+    """The field that a column holds, however the column's name is spelled."""
     name = column_name(key)
     return ALIASES.get(name, name)
 
 
 def lacking(fields: list[str]) -> str | None:
-    """What is wrong with a record that has these fields, if it lacks a needed one."""
+    """An error message if these fields lack the question or the context."""
     for needed in ("question", "context"):
         if needed not in fields:
             return (
@@ -126,19 +126,19 @@ def lacking(fields: list[str]) -> str | None:
 
 
 def _split(row: Row) -> tuple[Row, Row]:
-    """Our fields under their own names, and the rest."""
+    """The known fields under their standard names, and the other fields."""
     if _FIELDS.issuperset(row):
         return row, {}
-    ours = {key: value for key, value in row.items() if key in _FIELDS}
+    known = {key: value for key, value in row.items() if key in _FIELDS}
     extra = {}
     for key, value in row.items():
         if key not in _FIELDS:
             name = field_name(key)
-            if name in _FIELDS and name not in ours:
-                ours[name] = value
+            if name in _FIELDS and name not in known:
+                known[name] = value
             elif not blank(value):
                 extra[key] = value
-    return ours, extra
+    return known, extra
 
 
 def _context(value: Any, has_choices: bool) -> tuple[str, tuple[Document, ...]]:

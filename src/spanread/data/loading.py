@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Unpack
 
 from spanread.data.corrections import COLUMNS, Corrections
 from spanread.data.fields import as_name, as_row, blank_row, mismatch, plain, show
-from spanread.data.findings import Finding, Kind, Summary
+from spanread.data.findings import Finding, Kind
 from spanread.data.formats.base import LoadOptions, PathLike
 from spanread.data.jsonl import FIELDS, example_from_dict
 from spanread.data.raw import Record, RecordFault, collector_paused, deferred
@@ -49,16 +49,23 @@ def load(sources: Sources, **options: Unpack[LoadOptions]) -> list[Example]:
 
 def stream(sources: Sources, **options: Unpack[LoadOptions]) -> Iterator[Example | BadRecord]:
     """Like `load`, but lazy. A record that cannot be read is a BadRecord, and the rest go on."""
-    summary = Summary()
-    for loaded in scan(sources, summary.add, **options):
-        yield loaded.item
-    summary.log()
+    counts: Counter[Kind] = Counter()
+    first: dict[Kind, str] = {}
+
+    def count(finding: Finding) -> None:
+        counts[finding.kind] += 1
+        first.setdefault(finding.kind, finding.id)
+
+    yield from (loaded.item for loaded in scan(sources, count, **options))
+    for kind, id in first.items():
+        counted = kind.counted(counts[kind])
+        logger.warning("%s. The first is %s; `spanread check` lists them.", counted, id)
 
 
 def scan(
     sources: Sources, report: Callable[[Finding], None], **options: Unpack[LoadOptions]
 ) -> Iterator[Loaded]:
-    """Like `stream`, but says where each item was, and tells `report` of each finding."""
+    """Like `stream`, but gives each item's place too, and calls `report` with each finding."""
     if unknown := options.keys() - LoadOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     if unset := [field for field in options.get("columns") or {} if field not in known_columns()]:
@@ -71,7 +78,7 @@ def scan(
         yield from items
         return
     while True:
-        with using_encoding(encoding):  # It must not hold for what the caller reads meanwhile.
+        with using_encoding(encoding):  # Files that the caller reads between items are exempt.
             loaded = next(items, None)
         if loaded is None:
             return
@@ -129,7 +136,8 @@ def _open(sources: Any, options: LoadOptions) -> Iterator[tuple[str, str, Iterab
         names, each = _distinct_names(paths), read_paths(paths, options, folders)
         yield from zip(map(str, paths), (f"{name}-" for name in names), each, strict=True)
     else:
-        rows = (Record(f"row {n}", _in_memory(item)) for n, item in enumerate(items))
+        values = (i if isinstance(i, Example | BadRecord) else deferred(plain, i) for i in items)
+        rows = (Record(f"row {n}", value) for n, value in enumerate(values))
         records: Iterator[Record] = (row for row in rows if not blank_row(row.value))
         if not (first and isinstance(first[0], Example | BadRecord)):
             records = convert(renamed(records, options.get("columns") or {}), None, options)
@@ -156,10 +164,6 @@ def _items(sources: Any) -> Iterator[Any]:
 
 def _is_table(value: Any) -> bool:
     return hasattr(value, "itertuples") or hasattr(value, "with_format")
-
-
-def _in_memory(item: Any) -> Any:
-    return item if isinstance(item, Example | BadRecord) else deferred(plain, item)
 
 
 def _distinct_names(paths: list[Path]) -> list[str]:

@@ -41,7 +41,7 @@ def located_labels(row: Row) -> list[Label] | None:
     absent = None if blank(annotation) else ""
     return [
         Label(
-            absent if text is None else as_text(text, "annotation"), spans or [], offsets_rule=True
+            absent if text is None else as_text(text, "annotation"), spans or [], offsets_win=True
         )
         for text, spans in zip_longest(texts, parse_location(location))
     ]

@@ -97,7 +97,7 @@ def _by_id(id: str, value: Any) -> Prediction:
 
 
 def _located(cell: str) -> list[Answer]:
-    """A list has one item for each mention. A submission's plain spans say nothing of mentions."""
+    """One answer for each item of a list or, in a cell such as `0 8;12 18`, for each span."""
     mentions = parse_location(cell)
     if not is_literal(cell):
         mentions = [[span] for mention in mentions for span in mention]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from spanread.errors import DataError
 
-# A row's number in its file, and its cells or the reason why they cannot be had.
+# A row's number in its file, and its cells or the error in reading them.
 Line = tuple[int, list[str] | DataError]
 
 

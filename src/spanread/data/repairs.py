@@ -1,4 +1,4 @@
-"""Reconciling a label's text with its offsets. A repair is made only where one is right."""
+"""Reconciling a label's text with its offsets. Only unambiguous repairs are made."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -24,10 +24,10 @@ class Label(NamedTuple):
     # The text was copied or typed by hand, so its layout may differ from the context's.
     retyped: bool = False
     # The format's own scorer reads the offsets, so they win if the two cannot be reconciled.
-    offsets_rule: bool = False
+    offsets_win: bool = False
 
 
-def settle(context: str, labels: list[Label], multi: bool, note: Note) -> list[Answer]:
+def repair(context: str, labels: list[Label], multi: bool, note: Note) -> list[Answer]:
     """Answers whose text is the context at their spans, or that have text and no span."""
     if not labels:
         return []
@@ -37,21 +37,21 @@ def settle(context: str, labels: list[Label], multi: bool, note: Note) -> list[A
     for label in labels:
         text, spans = label.text, label.spans
         if text is None:
-            spans = _bare_spans(context, spans, note)
+            spans = _spans_without_text(context, spans, note)
         elif not spans:
             spans = _matches(context, text, label.retyped)
             if len(spans) > 1 and len(spans) == listed.get(text):  # Listed once for each place.
                 taken[text] = taken.get(text, -1) + 1
                 spans = [spans[taken[text]]]
             elif len(spans) != 1:
-                note(Kind.AMBIGUOUS if spans else Kind.NOT_FOUND, _places(text, spans))
+                note(Kind.AMBIGUOUS if spans else Kind.NOT_FOUND, _show_matches(text, spans))
                 spans = []
-            elif label.offsets_rule:
+            elif label.offsets_win:
                 note(Kind.MOVED, f"{show(text)} has no location; now {_written(spans)}")
         elif not _in_range(context, spans) or _quote(context, spans) != text:
             spans = _reconcile(context, text, label, note)
         answer = Answer(_quote(context, spans) if spans else text or "", spans)
-        if _edged(context, spans):
+        if _edged_with_space(context, spans):
             note(Kind.WHITE_SPACE, f"{show(answer.text)} at {_written(spans)}")
         if any(_cuts_word(context, at) for span in spans for at in span):
             around = context[max(0, spans[0][0] - 15) : spans[-1][1] + 15]
@@ -62,14 +62,14 @@ def settle(context: str, labels: list[Label], multi: bool, note: Note) -> list[A
 
 def _reconcile(context: str, text: str, label: Label, note: Note) -> list[Span]:
     spans, in_range = label.spans, _in_range(context, label.spans)
-    there = f"holds {show(_quote(context, spans))}" if in_range else _beyond(context)
+    there = f"holds {show(_quote(context, spans))}" if in_range else _out_of_range(context)
     found = f"{show(text)} is labelled at {_written(spans)}, which {there}"
     unplaced = spans[0][0] == -1  # The usual mark of an answer that was never located.
     if unplaced:
         found = f"{show(text)} is labelled with the start -1"
     if not text:
         note(Kind.DISAGREE, f"no annotation is given for {_written(spans)}, which {there}")
-        return _bare_spans(context, spans, note)
+        return _spans_without_text(context, spans, note)
     recounts = list(_recounts(context, spans))
     matches: list[Span] = []
 
@@ -91,23 +91,23 @@ def _reconcile(context: str, text: str, label: Label, note: Note) -> list[Span]:
         if new:
             note(kind, f"{found}; now {_written(new)}")
             return new
-    if in_range and label.offsets_rule:
+    if in_range and label.offsets_win:
         note(Kind.DISAGREE, found)
         return spans
     if matches:
-        note(Kind.AMBIGUOUS, f"{found}; {_places(text, matches)}")
+        note(Kind.AMBIGUOUS, f"{found}; {_show_matches(text, matches)}")
     else:
         note(Kind.NOT_FOUND if in_range or unplaced else Kind.OUT_OF_RANGE, found)
     return []
 
 
-def _bare_spans(context: str, spans: list[Span], note: Note) -> list[Span]:
-    """With no text to compare, recount only where that turns a ragged span into whole words."""
+def _spans_without_text(context: str, spans: list[Span], note: Note) -> list[Span]:
+    """With no text to compare, offsets are recounted only if that gives whole words."""
 
     def whole(spans: list[Span]) -> bool:
         return (
             _in_range(context, spans)
-            and not _edged(context, spans)
+            and not _edged_with_space(context, spans)
             and all(on_word_edges(context, *span) for span in spans)
         )
 
@@ -120,14 +120,14 @@ def _bare_spans(context: str, spans: list[Span], note: Note) -> list[Span]:
             return new
     if not _in_range(context, spans):
         raise DataError(
-            f"the span {_written(spans)} {_beyond(context)}, and has no text to find it by. "
+            f"the span {_written(spans)} {_out_of_range(context)}, and has no text to find it by. "
             "Offsets count characters from 0, and the end is exclusive."
         )
     return spans
 
 
 def _matches(context: str, text: str, retyped: bool) -> list[Span]:
-    """Unless the text was retyped, a match must leave its score under text metrics unchanged."""
+    """The spans that match `text`. Unless it was retyped, only white space may differ."""
     if retyped:
         return locate(context, text)
     words = text.split()
@@ -170,7 +170,9 @@ def _countings(context: str) -> list[tuple[Kind, list[int]]]:
     countings = []
     texts = {Kind.UTF16: context}
     if "\r\n" in context:
-        texts[Kind.CRLF] = joined = context.replace("\r\n", "\0\n")  # NUL marks no width.
+        texts[Kind.CRLF] = joined = context.replace(
+            "\r\n", "\0\n"
+        )  # NUL stands for an uncounted character.
         countings.append((Kind.CRLF, [int(c != "\0") for c in joined]))
     if max(context, default="") > "\uffff":
         for kind, text in texts.items():
@@ -188,7 +190,7 @@ def _in_range(context: str, spans: list[Span]) -> bool:
     return all(0 <= start < end <= len(context) for start, end in spans)
 
 
-def _edged(context: str, spans: list[Span]) -> bool:
+def _edged_with_space(context: str, spans: list[Span]) -> bool:
     return any(context[start].isspace() or context[end - 1].isspace() for start, end in spans)
 
 
@@ -202,7 +204,7 @@ def _cuts_word(context: str, at: int) -> bool:
     )
 
 
-def _beyond(context: str) -> str:
+def _out_of_range(context: str) -> str:
     return f"is out of range for a context of {len(context):,} characters"
 
 
@@ -210,7 +212,7 @@ def _written(spans: list[Span]) -> str:
     return " ".join(f"[{start},{end})" for start, end in spans)
 
 
-def _places(text: str, matches: list[Span]) -> str:
+def _show_matches(text: str, matches: list[Span]) -> str:
     if not matches:
         return f"{show(text)} is not in the context"
     return f"{show(text)} occurs {len(matches)} times, as at {_written(matches[:3])}"

@@ -1,4 +1,4 @@
-"""Keeping the documents that are learned from apart from those that are scored."""
+"""Train and dev splits and cross-validation folds, which never divide a document."""
 
 import logging
 import warnings
@@ -12,12 +12,12 @@ from spanread.records import Example
 
 log = logging.getLogger("spanread")
 
-# More than this adds time to every epoch, and little to what the dev score says.
+# A larger dev set would slow every epoch, and hardly improve the dev score's precision.
 _MOST_DEV_DOCUMENTS = 2000
 
 
 def split(examples: list[Example], share: float, seed: int) -> tuple[list[Example], list[Example]]:
-    """The examples to keep, and those of about `share` of the documents, held back."""
+    """The training examples, and the held-out examples of about `share` of the documents."""
     keys = document_keys(examples)
     count = max(keys) + 1
     held = min(max(1, round(share * count)), _MOST_DEV_DOCUMENTS, count - 1) if share else 0
@@ -31,7 +31,7 @@ def split(examples: list[Example], share: float, seed: int) -> tuple[list[Exampl
 def assign_folds(examples: list[Example], count: int, seed: int) -> list[int]:
     """The fold of each example, counted from 1.
 
-    Each case's documents are spread evenly. The order of the examples makes no difference.
+    The folds are stratified by case. The order of the examples makes no difference.
     """
     from sklearn.model_selection import StratifiedKFold
 

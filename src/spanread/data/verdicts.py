@@ -1,4 +1,4 @@
-"""Telling a reviewer's verdict, such as "Ok." or "无", from words quoted from the document."""
+"""Reading a correction as a verdict, such as "Ok." or "无", or as a quotation."""
 
 import unicodedata
 from enum import Enum, auto

@@ -32,7 +32,7 @@ def read_workbook(path: Path, score: Callable[[Iterator[Line]], int]) -> Iterato
             if len(best) > 1 and max(scores):
                 titles = ", ".join(sheet.title for sheet in best)
                 raise FileFault(f"{path} has data on several sheets ({titles}). Save each apart.")
-            yield from _completed(best[0], path)
+            yield from _filled_rows(best[0], path)
         except DataError:
             raise
         except Exception as error:  # openpyxl lets through whatever zipfile or the parser raises.
@@ -41,9 +41,9 @@ def read_workbook(path: Path, score: Callable[[Iterator[Line]], int]) -> Iterato
             ) from None
 
 
-def _completed(sheet: Any, path: Path) -> Iterator[Line]:
-    """A merged cell counts in each row that it spans, and a formula must have its value."""
-    unsaved, merged = _seeming_blanks(sheet)
+def _filled_rows(sheet: Any, path: Path) -> Iterator[Line]:
+    """The rows, with a merged cell's text repeated in each row that it spans."""
+    unsaved, merged = _false_blanks(sheet)
     spanning: dict[int, tuple[int, str]] = {}  # For a column: the last row, and the text.
     for n, cells in _rows(sheet, path, unsaved):
         if isinstance(cells, list):
@@ -56,7 +56,7 @@ def _completed(sheet: Any, path: Path) -> Iterator[Line]:
         yield n, cells
 
 
-def _seeming_blanks(sheet: Any) -> tuple[dict[int, str], dict[int, list[tuple[int, int]]]]:
+def _false_blanks(sheet: Any) -> tuple[dict[int, str], dict[int, list[tuple[int, int]]]]:
     """By row: a formula that has no value, and the column and last row of each merged cell.
 
     openpyxl gives both as blank cells, unless it holds the whole sheet in memory.

@@ -1,4 +1,4 @@
-"""The share of multiple-choice questions answered rightly."""
+"""The share of multiple-choice questions answered correctly."""
 
 from spanread.metrics.base import Array, Counts, Predicted, RowMetric, percent
 from spanread.records import Answer, Example

@@ -1,6 +1,6 @@
-"""What every metric is: counts for each example, and scores from any sum of those counts.
+"""The base class of metrics, which give counts for each example and scores from summed counts.
 
-Keeping the two apart makes a resample or a breakdown a sum of rows, with no text read again.
+A bootstrap resample or a breakdown is then a sum of rows, and reads no text again.
 """
 
 from abc import ABC, abstractmethod
@@ -21,12 +21,12 @@ Predicted = list[Answer] | None
 
 
 class Metric(ABC):
-    """A way to score, set up for one collection of gold examples."""
+    """A metric, set up for one collection of gold examples."""
 
     name: ClassVar[str]
     headline: ClassVar[tuple[str, ...]]  # the scores that are always given
     positional: ClassVar[bool] = False  # whether it compares spans, not text
-    settings: str  # whatever changes the numbers, for the signature
+    settings: str  # the settings that change the scores, as shown in the signature
 
     def __init__(self, examples: Sequence[Example]) -> None:  # noqa: B027
         """Fix the settings that depend on the data."""
@@ -44,7 +44,7 @@ class Metric(ABC):
 
     @abstractmethod
     def losses(self, counts: Array) -> Array:
-        """How much each row of counts takes from the score, in any unit; 0 if it is all right."""
+        """How much each row of counts lowers the score, in any unit. A right answer gives 0."""
 
     def wants_all(self, example: Example) -> bool:
         """Whether the gold answers are all wanted, or are alternatives for the first predicted."""

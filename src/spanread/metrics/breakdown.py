@@ -13,7 +13,7 @@ from spanread.metrics.resampling import sum_by
 from spanread.records import Example
 
 FIELDS = ("question", "group", "case", "title")
-_MOST_UNASKED = {"question": 200, "group": 20}
+_MOST_AUTO_PARTS = {"question": 200, "group": 20}
 _FEW_QUESTIONS = 20
 _QUESTION_WORD = re.compile(
     r"\b(?:how (?:many|much|long)|how|what|which|who|whom|whose|when|where|why)\b"
@@ -28,7 +28,7 @@ def part_names(examples: Sequence[Example], by: str) -> tuple[str | None, list[s
     if by == "auto":
         by = "question" if fixed_questions(examples) else "group"
         names = _names(examples, by)
-        return (by, names) if 1 < len(set(names)) <= _MOST_UNASKED[by] else (None, [])
+        return (by, names) if 1 < len(set(names)) <= _MOST_AUTO_PARTS[by] else (None, [])
     if by not in FIELDS:
         raise DataError(f"by is {by!r}. Choose from: {', '.join(FIELDS)}, auto, none.")
     if all(getattr(example, by) is None for example in examples):
@@ -52,7 +52,7 @@ def _names(examples: Sequence[Example], by: str) -> list[str]:
 
 
 def breakdown(metric: Metric, names: list[str], counts: Array) -> dict[str, Part]:
-    """Each part's scores, but for those that are undefined in it."""
+    """Each part's scores, without those that are undefined for it."""
     if not names:
         return {}
     parts, totals = sum_by(names, np.column_stack([counts, np.ones(len(counts))]))

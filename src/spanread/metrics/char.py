@@ -1,4 +1,4 @@
-"""Micro precision, recall and F1 over character positions, as in the NBME competition.
+"""Micro precision, recall and F1 over character positions, for answers that are spans.
 
 All examples are laid end to end on one line and their spans are merged in one pass, so the work
 grows with the number of spans and not with the length of the text.

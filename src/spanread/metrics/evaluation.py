@@ -57,7 +57,7 @@ class Comparison:
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """Scores from 0 to 100 with their 95% intervals, and all that is needed to judge them.
+    """Scores from 0 to 100 with their 95% intervals, and how they were obtained.
 
     `result["scores"]` reads the same keys as `to_dict` and `evaluate --json` give, and
     `result["f1"]` reads one score.
@@ -98,7 +98,7 @@ class Evaluation:
         return "\n\n".join([title, *filter(None, blocks), f"Signature: {self.signature}"])
 
     def remarks(self) -> list[str]:
-        """What the scores alone do not say, in sentences."""
+        """Sentences about the best threshold and about quotations that were not found."""
         unlocated = f"Quotations not found in the text, and so not scored: {self.unlocated:,}"
         return [line for line in (self.threshold_advice(), self.unlocated and unlocated) if line]
 
@@ -107,7 +107,8 @@ class Evaluation:
         header = ["score", "95% interval"]
         if other:
             header += ["compared", "difference", "95% interval", "p"]
-        rows = [[*header, ""]]
+        width = max(map(len, self.scores))
+        rows = [[" " * width, *header]]
         for key, value in self.scores.items():
             row = [number(value, ".4f"), span_of(self.intervals.get(key))]
             if other:
@@ -117,9 +118,8 @@ class Evaluation:
                     span_of(other.intervals.get(key)),
                     number(other.p_values.get(key), ".3f"),
                 ]
-            rows.append([*row, key])
-        width = max(map(len, self.scores))
-        return _columns([[row[-1].ljust(width), *row[:-1]] for row in rows])
+            rows.append([key.ljust(width), *row])
+        return _columns(rows)
 
     def threshold_advice(self) -> str:
         """The best threshold, with every digit that it takes to give the stated scores again."""

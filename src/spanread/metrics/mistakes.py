@@ -1,4 +1,4 @@
-"""What is wrong with each prediction that a metric does not give full marks."""
+"""Error analysis: what is wrong with each prediction that does not get the full score."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
@@ -40,7 +40,7 @@ Faults = list[ErrorType | None]
 
 @dataclass(frozen=True, slots=True)
 class Mistake:
-    """One example's errors. `gold` and `predicted` run alongside its answers on each side."""
+    """One example's errors. `gold` and `predicted` have an item for each of those answers."""
 
     loss: float
     kinds: list[ErrorType]
@@ -85,7 +85,7 @@ def _faults(metric: Metric, example: Example, found: list[Answer]) -> tuple[Faul
         predicted = _by_text(found, golds, ErrorType.SPURIOUS, normal, placed)
     if metric.wants_all(example) or predicted == [ErrorType.SPURIOUS]:
         return gold, predicted
-    # The gold answers are alternatives, so with one in reach the others were not missed.
+    # The gold answers are alternatives, so if one overlaps, the others were not missed.
     return [None if fault is ErrorType.MISSED else fault for fault in gold], [ErrorType.WRONG_EDGE]
 
 
@@ -117,9 +117,9 @@ def _places(metric: Char, example: Example, answers: list[Answer]) -> list[tuple
 
 
 def _by_position(
-    own: list[tuple[Span, ...]], other: list[tuple[Span, ...]], lone: ErrorType
+    own: list[tuple[Span, ...]], other: list[tuple[Span, ...]], no_overlap: ErrorType
 ) -> Faults:
-    """As to the metric, it is no fault to cover the right positions in more or fewer pieces."""
+    """Each answer's error. Covering the right positions in more or fewer pieces is none."""
     same, ours, theirs = set(own) & set(other), _Cover(own), _Cover(other)
     unmatched = _Cover(spans for spans in other if spans not in same)
     unheld = _Cover(spans for spans in other if not ours.holds(spans))
@@ -129,7 +129,7 @@ def _by_position(
             return None
         if theirs.holds(spans):
             return ErrorType.WRONG_EDGE if unheld.touches(spans) else None
-        return ErrorType.WRONG_EDGE if unmatched.touches(spans) else lone
+        return ErrorType.WRONG_EDGE if unmatched.touches(spans) else no_overlap
 
     return list(map(fault, own))
 
@@ -137,7 +137,7 @@ def _by_position(
 def _by_text(
     own: list[Answer],
     other: list[Answer],
-    lone: ErrorType,
+    no_overlap: ErrorType,
     normal: Callable[[str], str],
     placed: bool,
 ) -> Faults:
@@ -151,8 +151,8 @@ def _by_text(
         if text in same:
             return None
         text = _spaced(text)
-        near = places.touches(answer.spans) or any(_run_into(text, one) for one in texts)
-        return ErrorType.WRONG_EDGE if near else lone
+        near = places.touches(answer.spans) or any(_texts_overlap(text, one) for one in texts)
+        return ErrorType.WRONG_EDGE if near else no_overlap
 
     return list(map(fault, own, ours))
 
@@ -161,7 +161,7 @@ def _spaced(text: str) -> str:
     return f" {' '.join(WORD.findall(text))} "
 
 
-def _run_into(one: str, other: str) -> bool:
+def _texts_overlap(one: str, other: str) -> bool:
     """Whether one text holds the other, or ends with the words that the other begins with."""
     return any(
         second in first

@@ -1,4 +1,4 @@
-"""Getting gold answers and predictions into the form a metric needs, and saying what that took."""
+"""Preparing gold answers and predictions for a metric, with notes on what was changed."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,7 +29,7 @@ _MEANINGS = {
 
 
 class Notes(dict[str, list[str]]):
-    """The ids of the examples that were not scored plainly, by what happened to them."""
+    """The ids of the examples that were left out or adjusted, for each reason."""
 
     def add(self, kind: str, id: str) -> None:
         ids = self.setdefault(kind, [])
@@ -45,14 +45,14 @@ def scorable(
 ) -> tuple[Sequence[int], Sequence[Example]]:
     """The positions of the examples that the metric can score, and those examples."""
     wants_choices = isinstance(metric, Accuracy)
-    doubtful = [at for at, e in enumerate(examples) if e.answers is None or e.choices]
-    suspects = examples if wants_choices else [examples[at] for at in doubtful]
-    if unfit := [e.id for e in suspects if (not e.choices) is wants_choices and e.labelled]:
+    special = [at for at, e in enumerate(examples) if e.answers is None or e.choices]
+    to_check = examples if wants_choices else [examples[at] for at in special]
+    if unfit := [e.id for e in to_check if (not e.choices) is wants_choices and e.labelled]:
         raise DataError(
             f"The metric {metric.name} is for examples {'with' if wants_choices else 'without'} "
             f"choices. Others: {named(unfit)}. Score each kind apart, or name another metric."
         )
-    if left_out := {at for at in doubtful if not examples[at].labelled}:
+    if left_out := {at for at in special if not examples[at].labelled}:
         notes["unlabelled"] = [examples[at].id for at in sorted(left_out)]
     if len(left_out) == len(examples):
         raise DataError(

@@ -1,4 +1,4 @@
-"""What kind of data some examples are, and the metric that its field uses."""
+"""Properties of a data set, such as its language, and the default metric for it."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
 def texts(examples: Sequence[Example]) -> set[str]:
-    """The distinct documents that the examples ask about."""
+    """The distinct texts that the examples ask about."""
     found = {example.context for example in examples}
     return found.union(document.text for e in examples for document in e.documents)
 

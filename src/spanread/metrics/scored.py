@@ -1,4 +1,4 @@
-"""A system's answers beside the gold ones, and what follows from the two."""
+"""A system's scored answers, with their threshold sweep and error analysis."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class Scored:
 
     @cached_property
     def sweep(self) -> Sweep | None:
-        """The scores at other thresholds: the reader's own, or else what the answers can show."""
+        """The scores at other thresholds: from the reader, or else by filtering the answers."""
         if self.reader_sweep:
             return self.reader_sweep
         # At a threshold above such an answer's score, the reader would have read on.

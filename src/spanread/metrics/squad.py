@@ -21,7 +21,7 @@ def words(text: str) -> list[str]:
 
 
 def best_match(exact: bool, predicted: int, overlaps: list[tuple[int, int]]) -> Match:
-    """Rate `predicted` tokens against the best of some (shared tokens, gold tokens) pairs."""
+    """The best scores for `predicted` tokens, given each gold's (shared, total) token counts."""
     rates = [
         (2 * shared / (gold + predicted), shared / predicted, shared / gold)
         for shared, gold in overlaps

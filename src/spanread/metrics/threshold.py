@@ -15,7 +15,7 @@ FOLDS = 5
 
 # "reader": each threshold is a value of the reading option. "predictions": each one only drops
 # the given answers that score under it.
-Source = Literal["reader", "predictions"]
+SweepSource = Literal["reader", "predictions"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Threshold:
     scores: dict[str, float]
     lowest: float
     highest: float | None
-    source: Source
+    source: SweepSource
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Sweep:
     metric: Metric
     thresholds: Sequence[float]
     totals: Array
-    source: Source
+    source: SweepSource
     candidates: Sequence[Predicted] | None = None
     highest: float | None = None
 
@@ -85,7 +85,7 @@ def sweep_predictions(
     folds: np.ndarray,
     highest: float | None,
 ) -> Sweep | None:
-    """What dropping low-scoring answers does. None for options, or for answers without scores.
+    """A sweep that drops low-scoring answers. None for options, or if answers lack scores.
 
     An empty prediction may hide an answer under the threshold that made it. So the sweep starts
     at the lowest score that was given, unless no prediction is empty. It ends at `highest`.

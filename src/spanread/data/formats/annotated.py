@@ -12,7 +12,7 @@ from spanread.data.repairs import Label
 
 logger = logging.getLogger("spanread")
 
-# The case of examples whose questions are an export's labels: one fixed set, put to every text.
+# The `case` of these examples. It says that one fixed set of questions is put to every text.
 CASE = "labels"
 
 
@@ -31,7 +31,7 @@ class AnnotatedText(NamedTuple):
 
 
 def ask_each_label(records: Iterable[Record], elsewhere: Iterable[str] = ()) -> Iterator[Record]:
-    """A labelled text without a label is a negative for it.
+    """One record for each text and label. A labelled text that lacks a label is a negative.
 
     `elsewhere` names the labels in the project's other files.
     """
@@ -39,14 +39,15 @@ def ask_each_label(records: Iterable[Record], elsewhere: Iterable[str] = ()) -> 
     texts = [record.value for record in records if isinstance(record.value, AnnotatedText)]
     given = {name.strip() for text in texts if not text.question for name, _ in text.spans or ()}
     given |= {name.strip() for name in elsewhere}
-    names = sorted({_same(name): name for name in sorted(given)}.values())
+    names = sorted({_normalised(name): name for name in sorted(given)}.values())
     if not names and texts and not any(text.question for text in texts):
         raise FileFault(
             f"{records[0].where}: neither this text nor any other has a labelled span, "
             "so there are no questions. Export a sequence-labelling project with its annotations."
         )
-    alike = Counter(_alike(name) for name in names)
-    if twins := [name for name in names if alike[_alike(name)] > 1]:
+    loose = {name: column_name(unicodedata.normalize("NFKC", name)).rstrip(".") for name in names}
+    alike = Counter(loose.values())
+    if twins := [name for name in names if alike[loose[name]] > 1]:
         logger.warning("These labels look alike, but are separate questions: %s", show(twins))
     if others := sum(text.others for text in texts):
         logger.warning(
@@ -58,7 +59,9 @@ def ask_each_label(records: Iterable[Record], elsewhere: Iterable[str] = ()) -> 
         spans = sorted(text.spans or (), key=lambda pair: pair[1].spans)
         for name in [text.question] if text.question else names:
             found = [
-                label for marked, label in spans if text.question or _same(marked) == _same(name)
+                label
+                for marked, label in spans
+                if text.question or _normalised(marked) == _normalised(name)
             ]
             row = {"context": text.text, "question": name, "multi": True, "meta": text.meta}
             row["case"] = None if text.question else CASE
@@ -67,10 +70,6 @@ def ask_each_label(records: Iterable[Record], elsewhere: Iterable[str] = ()) -> 
     return expand(records, questions)
 
 
-def _alike(name: str) -> str:
-    return column_name(unicodedata.normalize("NFKC", name)).rstrip(".")
-
-
-def _same(name: str) -> str:
+def _normalised(name: str) -> str:
     """One key for a label's name, whether its accents are composed or not."""
     return unicodedata.normalize("NFC", name).strip()

@@ -55,7 +55,7 @@ def _read_project(
     """
     kept: dict[Path | None, list[Record]] = {path: [] for path in files}
     first: dict[tuple[str, str], tuple[Path | None, int]] = {}
-    twice = 0
+    disputed = 0
     for path, records in files.items():
         for where, text in expand(records, _document):
             if isinstance(text, AnnotatedText):
@@ -67,13 +67,13 @@ def _read_project(
                     other = kept[home][at]
                     both = bool(other.value.spans and text.spans)
                     if merge or not both:
-                        twice += both and other.value.spans != text.spans
+                        disputed += both and other.value.spans != text.spans
                         kept[home][at] = _merged(other, Record(where, text))
                         continue
             kept[path].append(Record(where, text))
-    if twice:
+    if disputed:
         logger.warning(
-            "Texts that annotators labelled differently, with all spans kept: %d.", twice
+            "Texts that annotators labelled differently, with all spans kept: %d.", disputed
         )
     names, empty = set(), 0
     for records in kept.values():

@@ -68,7 +68,7 @@ def _is_annotated(row: Row) -> bool:
 
 
 def _task(where: str, value: Any) -> Iterator[Record]:
-    """Annotators' versions stay apart, unless one is marked as the ground truth."""
+    """One record for each annotation, or only for those marked as the ground truth."""
     task = as_row(value)
     if not isinstance(task.get("data"), dict):  # The data and one annotation, side by side.
         data = {key: item for key, item in task.items() if not _is_regions(item)}

@@ -113,7 +113,7 @@ def _example(row: Row) -> Row:
 
 
 def _key(row: Row, number: str) -> tuple[str, str]:
-    """A spreadsheet may have stripped the zeros of 00016 in one of the files."""
+    """The case and the number without leading zeros, which a spreadsheet may have stripped."""
     return _unpadded(row.get("case_num"), "case_num"), _unpadded(row[number], number)
 
 

@@ -114,13 +114,13 @@ def _bounds(row: Row) -> Span | None:
 
 
 def _shown(row: Row, context: str) -> list[Span]:
-    """Where the row's own answer is. One in an LLM's own words has no offsets, and no place."""
+    """The spans of the row's own answer. An answer in an LLM's own words has none."""
     bounds = _bounds(row)
     return find_again(context, row["answer"], bounds, row["sentence"]) if bounds else []
 
 
 def _typed(text: str, row: Row, context: str) -> list[Span]:
-    """Of several places, the reviewer means the one at the row's answer, or in its sentence."""
+    """The span of typed words. If they recur, it is the one at the row's answer or sentence."""
     places = locate(context, text)
     if len(places) == 1:
         return places

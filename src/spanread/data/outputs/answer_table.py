@@ -23,7 +23,7 @@ COLUMNS = (
 EXAMPLE_COLUMNS = ("id", "question", "answer", "score", "start", "end", "sentence", "error")
 # These follow when the reader is an LLM.
 LLM_COLUMNS = ("generated", "unlocated")
-# The columns that a table has only when they have something to say.
+# A table has these columns only when they apply.
 OPTIONAL_COLUMNS = (*LLM_COLUMNS, "ocr")
 
 
@@ -52,7 +52,7 @@ def rows(results: Iterable[Result]) -> Iterator[Row]:
                 row["score"] = round(answer["score"], 4)
             if answer.get("ocr"):
                 row["ocr"] = "yes"
-            if answer.get("generated"):  # Its spans are evidence, and must not pass for its place.
+            if answer.get("generated"):  # Its spans are supporting quotations, not its position.
                 row["generated"] = "yes"
             elif spans := answer.get("spans"):
                 row |= {"start": spans[0][0], "end": spans[-1][1]}

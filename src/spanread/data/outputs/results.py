@@ -16,8 +16,8 @@ class Result(TypedDict):
 
 class OutputFormat(NamedTuple):
     write: Callable[[Path, Iterable[Result]], None]
-    keyed: bool = False  # One entry for each id, and no place for an error.
-    table: bool = False  # For people: it shows questions and sentences, and they may edit it.
+    keyed: bool = False  # It holds one entry for each id, and has no place for an error.
+    table: bool = False  # It is for people, and shows each answer's question and sentence.
 
 
 def open_text(path: Path, encoding: str = "utf-8") -> TextIO:

@@ -1,4 +1,4 @@
-"""Writing rows for people to open in a spreadsheet. Text stays text, and never runs."""
+"""Writing rows for people to open in a spreadsheet. No text runs as a formula."""
 
 import csv
 import logging
