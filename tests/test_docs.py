@@ -77,6 +77,8 @@ def test_the_commands_run(page, desk, tiny_base, tiny_model):
             if words[0] == "serve" or "--ray" in words:
                 assert cli.get_command(None, words[0]).make_context(words[0], words[1:])
                 continue
+            if words[0] == "predict":  # Another page reads this output, so the desk has a copy.
+                Path("predictions.jsonl").unlink(missing_ok=True)
             if words[0] == "train":
                 shutil.rmtree(words[words.index("-o") + 1], ignore_errors=True)
                 words += ["--base", str(tiny_base), "--epochs", "1"]
