@@ -1,4 +1,4 @@
-"""A Word or HTML table as lines of tab-separated cells, or as paragraphs if it is only layout."""
+"""A table as lines of tab-separated cells, or as paragraphs if it only lays out a page."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,9 +6,9 @@ from itertools import pairwise, zip_longest
 
 from spanread.documents import limits
 from spanread.documents.blocks import NEW_PAGE, Block
+from spanread.text.tables import LIST_MARK
 
 _MOST_HEADER_ROWS = 5
-_LIST_MARK = re.compile(r"\(?(?:[0-9]+|[A-Za-z]|[ivx]+)[.)]|[•·●▪◦☒☐–-]")
 
 
 @dataclass(eq=False)
@@ -34,7 +34,7 @@ def table_blocks(rows: Rows, name: str) -> list[Block]:
     grid = _without_spacers(_grid(rows, name))
     if not grid or _is_layout(grid):
         return [block for row in rows for cell in row for block in cell.blocks]
-    if all(len(row) == 2 and _LIST_MARK.fullmatch(row[0].text.strip(NEW_PAGE)) for row in grid):
+    if all(len(row) == 2 and LIST_MARK.fullmatch(row[0].text.strip(NEW_PAGE)) for row in grid):
         return [Block(" ".join(c.text for c in row if c.text)) for row in rows if _filled(row)]
     titles = 0
     while len(grid) - titles > 2 and _is_title(grid[titles]):
@@ -45,12 +45,12 @@ def table_blocks(rows: Rows, name: str) -> list[Block]:
     grid = grid[titles:]
     if _is_form(grid):
         return blocks + [_labelled(*pair) for row in grid for pair in _pairs(row)]
-    depth = _header_depth(grid)
+    depth = header_depth(grid)
     _join_signs(grid[depth - 1], grid[depth:])
     grid = _without_spacers(grid)
     size = sum(len(cell.text) for row in grid for cell in row)
     limits.DOCUMENT_TEXT.check(size, f"The text of {name}")
-    return [*blocks, Block("\n".join(map("\t".join, _lines(grid, depth))), table=True)]
+    return [*blocks, Block(table_text(grid, depth), table=True)]
 
 
 def _grid(rows: Rows, name: str) -> Rows:
@@ -138,7 +138,7 @@ def _is_layout(grid: Rows) -> bool:
     )
 
 
-def _header_depth(grid: Rows) -> int:
+def header_depth(grid: Rows) -> int:
     """How many rows make the header: those marked as such, and those under a group's name."""
     marked = [all(cell.header for cell in _filled(row)) for row in grid]
     depth = 1
@@ -183,7 +183,8 @@ def _join_signs(header: list[Cell], body: Rows) -> None:
                 row[x : x + 2] = joined, joined
 
 
-def _lines(grid: Rows, depth: int) -> list[list[str]]:
+def table_text(grid: Rows, depth: int) -> str:
+    """One line for the first `depth` rows, which are the header, and one for each other row."""
     seen: set[Cell] = set()
 
     def text(cell: Cell) -> str:
@@ -196,4 +197,4 @@ def _lines(grid: Rows, depth: int) -> list[list[str]]:
     for row in grid[depth:]:
         # A value holds for each column that it spans, but a row's name is given once.
         lines.append(["" if x and c is row[0] else text(c) for x, c in enumerate(row)])
-    return lines
+    return "\n".join(map("\t".join, lines))

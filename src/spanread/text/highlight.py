@@ -9,9 +9,7 @@ from itertools import islice, pairwise
 from string import ascii_lowercase
 from typing import Literal, NamedTuple
 
-from spanread.text.spans import merge_spans
-
-_Span = tuple[int, int]
+from spanread.text.spans import Span, merge_spans
 
 # An HTML parser would turn CR into LF and drop NUL, and UTF-8 cannot hold a lone surrogate.
 _UNSAFE = re.compile("[\r\0\ud800-\udfff]")
@@ -66,14 +64,14 @@ class Mark(NamedTuple):
     names an anchor before the first fragment, and is in the `data-marks` of the marked text.
     """
 
-    spans: Sequence[_Span]
+    spans: Sequence[Span]
     kind: Literal["predicted", "unlikely", "gold", "unread"] = "predicted"
     number: int | None = None
     label: str = ""
     id: str = ""
 
 
-def highlight(text: str, spans: Iterable[_Span], within: _Span | None = None) -> list[Piece]:
+def highlight(text: str, spans: Iterable[Span], within: Span | None = None) -> list[Piece]:
     """Pieces that join up to `text`, or to the part `within`. Spans that touch share a piece."""
     at, stop = within or (0, len(text))
     pieces = []
@@ -91,12 +89,12 @@ def escape(text: str) -> str:
     return _UNSAFE.sub(lambda found: _STAND_INS.get(found[0], "\ufffd"), html.escape(text))
 
 
-def excerpts(text: str, spans: Iterable[_Span], margin: int = 200, most: int = 3000) -> list[_Span]:
+def excerpts(text: str, spans: Iterable[Span], margin: int = 200, most: int = 3000) -> list[Span]:
     """The stretches about the edges of `spans`, or the text's opening if there are none.
 
     Earlier spans are served first, until about `most` characters are taken.
     """
-    chosen: list[_Span] = []
+    chosen: list[Span] = []
     for edge in [min(max(edge, 0), len(text)) for span in spans for edge in span] or [margin]:
         if sum(end - start for start, end in chosen) >= most:
             break
@@ -110,9 +108,9 @@ def excerpts(text: str, spans: Iterable[_Span], margin: int = 200, most: int = 3
 def to_html(
     text: str,
     marks: Iterable[Mark],
-    shown: Sequence[_Span] | None = None,
+    shown: Sequence[Span] | None = None,
     *,
-    within: _Span | None = None,
+    within: Span | None = None,
     table: bool = False,
 ) -> str:
     """One element, styled by `CSS`, that holds `text` or the `excerpts` of it that are `shown`.

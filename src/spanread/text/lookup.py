@@ -49,7 +49,8 @@ class RowIndex:
 
     def look_up(self, question: str) -> Lookup:
         """In each table, the rows whose cells the question quotes at greatest length."""
-        asked, names = _words(question), _names(question)
+        asked = _words(question)
+        names = _names(question, opens_with_name=bool(asked) and asked[0] in self._holders)
         counts = Counter(holder for word in set(asked) for holder in self._holders.get(word, ()))
         candidates: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for (table, number), count in counts.most_common():
@@ -107,13 +108,10 @@ def _holds(words: list[str], part: list[str]) -> bool:
     return f" {' '.join(part)} " in f" {' '.join(words)} "
 
 
-def _names(question: str) -> list[list[str]]:
-    """The runs of words that have a capital or a digit, less the first word and lone acronyms."""
-
-    def is_name(word: str) -> bool:
-        return (word[0].isupper() or word[-1].isdigit()) and word.lower() not in FUNCTION_WORDS
-
-    runs = groupby(WORD.findall(question)[1:], is_name)
+def _names(question: str, opens_with_name: bool) -> list[list[str]]:
+    """A question's runs of words that begin with a capital or end in a digit, less acronyms."""
+    words = WORD.findall(question)[0 if opens_with_name else 1 :]
+    runs = groupby(words, lambda word: word[0].isupper() or word[-1].isdigit())
     names = (" ".join(run) for named, run in runs if named)
     return [_words(name) for name in names if not (name.isalpha() and name.isupper())]
 

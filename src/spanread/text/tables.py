@@ -20,7 +20,7 @@ _CELLS = {
 _FIELD = re.compile(
     r"\s*+(?:[-*•]\s++)?((?:[^\W\d]|\d{4}\b)[^:：\t|]{0,39}?)\s*+(?::\s|：)\s*+(.*\S)\s*"
 )
-_LIST_MARK = re.compile(r"\(?(?:\d[\d.]*|[A-Za-z]|[ivx]+)[.)]|[-–*•·●▪◦o]")
+LIST_MARK = re.compile(r"\(?(?:\d[\d.]*|[A-Za-z]|[ivx]+)[.)]|[-–*•·●▪◦☒☐]")
 _SENTENCE = re.compile(r"(?:\S+\s+){3}.*[.!;]|.*[。！]")
 _LABEL = re.compile(r":(?:\s|$)|：")
 _DIGIT, _LOWER_CASE_WORDS = re.compile(r"\d"), FUNCTION_WORDS - {"yes", "no", "a", "i", "s"}
@@ -145,7 +145,7 @@ def _is_table(rows: list[list[str]], first_line: str, mark: str) -> bool:
     ):
         return False
     if mark in "\t|":
-        return not _LIST_MARK.fullmatch(columns[0][0])
+        return not LIST_MARK.fullmatch(columns[0][0])
     if _THOUSANDS.search(first_line) or any(len(cell.split()) > 5 for cell in rows[0]):
         return False
     # Programs write no space after a delimiter, so with one it takes a column of numbers as proof.
@@ -223,13 +223,14 @@ def _field_groups(text: str, lines: list[Span]) -> Iterator[Row]:
     """Runs of `key: value` lines, cut wherever the first key comes again."""
     run: list[re.Match[str]] = []
     title: Span | None = None
-    for start, end in [*lines, (len(text), len(text))]:
+    ends = [0, *(end for _, end in lines)]
+    for above, (start, end) in zip(ends, [*lines, (len(text), len(text))], strict=True):
         if end - start < 400 and (field := _FIELD.fullmatch(text, start, end)):
             run.append(field)
             continue
         line = text[start : min(end, start + 400)].rstrip()
         words = line.lstrip("# \t")
-        if run and words and not _is_break(text[run[-1].end() : start]):
+        if run and words and not _is_break(text[above:start]):
             wrapped = words[0].islower() or run[-1][2][-1] == "," or len(run[-1][0]) > 60
             del run[len(run) - wrapped :]  # A value that goes on below is left as it is.
         keys = [field[1] for field in run]
@@ -239,6 +240,7 @@ def _field_groups(text: str, lines: list[Span]) -> Iterator[Row]:
             values, names = ([field.span(n) for field in run[first:stop]] for n in (2, 1))
             yield Row(values, names, None if first else title)
         is_title = 0 < len(words) < 60 and not _SENTENCE.fullmatch(words) and words[-1] not in ",?"
+        is_title &= bool(run) or not above or _is_break(text[above:start])
         left = start + len(line) - len(words)
         run, title = [], (left, left + len(words.rstrip(":："))) if is_title else None
 

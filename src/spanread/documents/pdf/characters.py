@@ -6,6 +6,7 @@ import unicodedata
 from bisect import bisect_left
 from ctypes import c_double, create_string_buffer
 from dataclasses import replace
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from pypdfium2 import raw
@@ -14,7 +15,6 @@ from spanread.documents.pdf.graphics import Graphics, colour, unseen
 from spanread.documents.pdf.words import CJK, Box, Word, turn
 
 _BOLD = re.compile(r"bold|black|heavy|demi|cmbx|-medi", re.IGNORECASE)
-_CJK = re.compile(f"[{CJK}]")
 _TOKEN = re.compile(r"[^\s\x02]*\x02|[^\s\x02]+")
 _UNUSUAL = re.compile("[\0-\x1f\x7f-\x9f\xad\u2e80-\u2fdf\ud800-\uf8ff\ufb00-\ufb06\ufffe\uffff]")
 _ACCENTS = dict(zip("´¨ˆ˜¸ˇ˚", "\u0301\u0308\u0302\u0303\u0327\u030c\u030a", strict=True))
@@ -29,6 +29,7 @@ class _Style(NamedTuple):
     size: float
     angle: int
     font: str
+    bold: bool
     invisible: bool
     doubtful: bool
 
@@ -61,7 +62,7 @@ def words_of(page: Any, frame: Box, graphics: Graphics) -> tuple[list[Word], lis
 class _TextLayer:
     def __init__(self, textpage: Any, graphics: Graphics) -> None:
         self.textpage, self.handle, self.graphics = textpage, textpage.raw, graphics
-        codes = (raw.FPDFText_GetUnicode(self.handle, n) for n in range(textpage.count_chars()))
+        codes = map(raw.FPDFText_GetUnicode, repeat(self.handle), range(textpage.count_chars()))
         self.text = "".join([chr(code) if code <= 0x10FFFF else "\ufffd" for code in codes])
         self.styles: dict[bytes, _Style] = {}
         self.fonts: dict[bytes, str] = {}
@@ -75,7 +76,7 @@ class _TextLayer:
             whole = self.run(start, end)
             last = raw.FPDFText_GetTextObject(self.handle, end - 1)
             # Most words are one text object. The others are taken a character at a time.
-            least = 0.6 * whole.word.size * (end - start) if _CJK.match(token[0]) else 0
+            least = 0.6 * whole.word.size * (end - start) if CJK.match(token[0]) else 0
             simple = bytes(whole.item) == bytes(last) and whole.word.x1 - whole.word.x0 > least
             parts = [whole] if simple else self.joined(list(range(start, end)))
             if runs and self.text[start - 1] != "\x02":
@@ -115,11 +116,12 @@ class _TextLayer:
         if (style := self.styles.get(address := bytes(item))) is None:
             style = self.styles[address] = self.style(item, start)
         raw.FPDFText_GetCharOrigin(self.handle, start, self.x, self.y)
-        x0, y = turn(self.x.value, -self.y.value, style.angle)
         raw.FPDFText_GetLooseCharBox(self.handle, end - 1, rect := self.rect)
-        x1 = Box(rect.left, -rect.top, rect.right, -rect.bottom).turned(style.angle).x1
-        word = Word(self.text[start:end], x0, x1, y, style.size, start, style.angle)
-        word.bold = bool(_BOLD.search(style.font))
+        x0, x1, y = self.x.value, rect.right, -self.y.value
+        if style.angle:
+            x0, y = turn(x0, y, style.angle)
+            x1 = Box(rect.left, -rect.top, x1, -rect.bottom).turned(style.angle).x1
+        word = Word(self.text[start:end], x0, x1, y, style.size, start, style.angle, style.bold)
         word.spaced = not start or self.text[start - 1].isspace()
         return _Run(word, start, end, style, item)
 
@@ -142,6 +144,7 @@ class _TextLayer:
             round(size, 2),
             round(square if abs(angle - square) < 8 else angle) % 360,
             name,
+            bool(_BOLD.search(name)),
             mode in _UNPAINTED or clear or size < 1.5,
             bytes(item) in self.graphics.doubtful,
         )
@@ -182,7 +185,7 @@ def _is_no_space(last: Word, word: Word) -> bool:
     It does so between some letters that touch, and at the small gap around Latin text in Chinese.
     """
     gap = (word.x0 - last.x1) / word.size
-    mixed = bool(_CJK.match(last.text[-1])) != bool(_CJK.match(word.text[0]))
+    mixed = bool(CJK.match(last.text[-1])) != bool(CJK.match(word.text[0]))
     return abs(word.y - last.y) < 0.1 * word.size and -0.1 < gap < (0.3 if mixed else 0.04)
 
 
@@ -230,7 +233,7 @@ def _as_vertical(words: list[Word]) -> list[Word]:
         else:
             lines.append([word])
     stacked = "".join(word.text for line in lines if len(line) > 3 for word in line)
-    if not stacked or 2 * len(_CJK.findall(stacked)) < sum(len(word.text) for word in words):
+    if not stacked or 2 * len(CJK.findall(stacked)) < sum(len(word.text) for word in words):
         return []
     turned = []
     for first, *rest in lines:

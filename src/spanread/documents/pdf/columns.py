@@ -1,13 +1,10 @@
 """Reading order on a page whose text is set in columns."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from spanread.documents.pdf.words import CJK, Box, Line, Word, lines_of
-
-_CJK = re.compile(f"[{CJK}]")
 
 
 def regions(lines: list[Line], frame: Box) -> Iterator[list[Line]]:
@@ -16,7 +13,7 @@ def regions(lines: list[Line], frame: Box) -> Iterator[list[Line]]:
         at = 0
         for crosses, group in groupby(lines, key=lambda line: _crosses(line, x)):
             band = list(group)
-            start, end = (0, 0) if crosses else _trimmed(band, x, frame)
+            start, end = (0, 0) if crosses or len(band) < 3 else _trimmed(band, x, frame)
             words = [word for line in band[start:end] for word in line.words]
             left, right = [w for w in words if w.x0 < x], [w for w in words if w.x0 >= x]
             # A few lines among the rows of a table are a row with long cells.
@@ -78,7 +75,7 @@ def _flow(lines: list[Line]) -> int:
     for line, following in pairwise(lines):
         first = line.segments[0]
         start = following.text[0]
-        runs_on = start.islower() or (_CJK.match(start) and len(first.text) > 11)
+        runs_on = start.islower() or (CJK.match(start) and len(first.text) > 11)
         wide = (
             first.x1 - first.x0 > 9 * first.size and following.top - line.bottom < 1.3 * line.size
         )

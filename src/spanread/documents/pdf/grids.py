@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby, pairwise
 
+from spanread.documents import blocks as paragraphs
+from spanread.documents.cells import Cell, header_depth, table_text
 from spanread.documents.pdf.words import Block, Box, Line, Word, lines_of, unwrap
 
 _SNAP = 3.5  # Rules this close are one rule.
 _MOST_RULES = 1000  # More than this, once joined, are a drawing.
 _LONGEST_CELL = 300  # In words. A longer cell is a frame around a page's text.
 
-Cell = tuple[int, int]
+Place = tuple[int, int]  # A row and a column.
 Rule = tuple[float, float, float]  # Its place across its direction, its start and its end.
 
 
@@ -76,9 +78,9 @@ class _Grid:
         start, end = min(rule[1] for rule in crossing), max(rule[2] for rule in crossing)
         return [start] * (start < places[0] - 8) + places + [end] * (end > places[-1] + 8)
 
-    def owners(self) -> dict[Cell, Cell]:
+    def owners(self) -> dict[Place, Place]:
         """For each row and column, the first row and column of the cell that covers it."""
-        owners: dict[Cell, Cell] = {}
+        owners: dict[Place, Place] = {}
         over = [[rule for rule in self.level if rule[0] == y] for y in self.ys]
         before = [[rule for rule in self.upright if rule[0] == x] for x in self.xs]
         for row, (top, bottom) in enumerate(pairwise(self.ys)):
@@ -96,7 +98,7 @@ class _Grid:
         if len(self.xs) < 3 or len(self.ys) < 2 or len(words) < 2:
             return []
         owners = self.owners()
-        held: dict[Cell, list[Word]] = defaultdict(list)
+        held: dict[Place, list[Word]] = defaultdict(list)
         for word in words:
             x, y = word.centre
             row = bisect_right(self.ys, y, hi=len(self.ys) - 1) - 1
@@ -109,32 +111,19 @@ class _Grid:
             return []
         # A column that is empty on this page is still a column, unless it is a mere gap.
         columns = [n for n, (a, b) in enumerate(pairwise(self.xs)) if n in columns or b - a > 20]
-        texts = defaultdict(str, {cell: unwrap(lines) for cell, lines in cells.items()})
         table = [[owners[row, column] for column in columns] for row in rows]
         blocks = []
         if len(table) > 1 and len(set(table[0])) == 1:
             title = cells[table.pop(0)[0]]
             box = self.box._replace(top=self.box.top - 1, bottom=self.box.top)
             blocks.append(Block(unwrap(title), box, title[0].size, title[0].bold))
-        depth = 1
-        while depth < min(3, len(table) - 1) and _is_upper_header(table[depth - 1], table[depth]):
-            depth += 1
-        stacks = (dict.fromkeys(stack) for stack in zip(*table[:depth], strict=True))
-        lines = [[" ".join(filter(None, (texts[cell] for cell in stack))) for stack in stacks]]
-        for cells_of_row in table[depth:]:
-            pairs = zip(cells_of_row, [None, *cells_of_row], strict=False)
-            lines.append(["" if cell == left else texts[cell] for cell, left in pairs])
+        shared = {at: Cell([paragraphs.Block(unwrap(cells.get(at, [])))]) for at in owners.values()}
+        grid = [[shared[place] for place in row] for row in table]
         spans = [(self.xs[column], self.xs[column + 1]) for column in columns]
-        return [*blocks, Block("\n".join(map("\t".join, lines)), self.box, columns=spans)]
+        return [*blocks, Block(table_text(grid, header_depth(grid)), self.box, columns=spans)]
 
 
-def _is_upper_header(row: list[Cell], below: list[Cell]) -> bool:
-    """Whether a cell of the row spans several cells of the row below."""
-    groups = groupby(zip(row, below, strict=True), key=lambda pair: pair[0])
-    return any(len(set(group)) > 1 for _, group in groups)
-
-
-def _is_coarse(cells: dict[Cell, list[Line]]) -> bool:
+def _is_coarse(cells: dict[Place, list[Line]]) -> bool:
     """Whether the ruled cells hold further rows or columns, which only alignment shows."""
     lines = [line for cell in cells.values() for line in cell]
     parted = [

@@ -132,7 +132,8 @@ def _paragraphs(lines: list[Line], region: list[Line]) -> Iterator[Block]:
 def _one_field_to_a_line(line: Line) -> str:
     """A line's text, broken after each value of a form, so that no label follows it."""
     ends = [n for n, w in enumerate(line.words[:-1], 1) if w.is_field and w.text not in "☒☐"]
-    return "\n".join(Line(line.words[a:b]).text for a, b in pairwise([0, *ends, len(line.words)]))
+    parts = (Line(line.words[a:b]) for a, b in pairwise([0, *ends, len(line.words)]))
+    return "\n".join(part.text for part in parts) if ends else line.text
 
 
 def _parts(above: Line, line: Line, usual_pitch: float, right: float) -> bool:

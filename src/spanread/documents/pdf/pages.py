@@ -151,6 +151,8 @@ def _is_illegible(words: list[Word]) -> bool:
 
 def _is_scan(words: list[Word], graphics: Graphics, frame: Box) -> bool:
     """Whether the page may show text that its text layer lacks."""
+    if not graphics.pictures and graphics.curves <= 10:
+        return False
     body = _length(_body(words, frame))
     covered = sum(picture.area for picture in graphics.pictures) / (frame.area or 1)
     if not body and (covered > (0.08 if words else 0) or graphics.curves > 10):

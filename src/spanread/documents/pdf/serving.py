@@ -28,14 +28,14 @@ def serve() -> None:
     replies.flush()
     while line := sys.stdin.buffer.readline():
         request = json.loads(line)
-        _Job(request, replies).run(sys.stdin.buffer.read(request["size"]))
+        _FileReading(request, replies).run(sys.stdin.buffer.read(request["size"]))
 
 
 def _megabytes() -> float:
     return float(_PROCESS.memory_info().rss / _MB)
 
 
-class _Job:
+class _FileReading:
     def __init__(self, request: dict[str, Any], replies: BinaryIO) -> None:
         self.request, self.replies = request, replies
         self.name, self.caps = request["name"], Caps(*request["caps"])

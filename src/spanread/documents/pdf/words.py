@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from spanread.documents.raised import raised
 
-CJK = "\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef"
-_BOTH_CJK = re.compile(f"[{CJK}]{{2}}")
+CJK = re.compile("[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef]")
+_BOTH_CJK = re.compile(CJK.pattern * 2)
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff]")
 _PREFIXES = frozenset("$€£¥•◦▪‣")  # These belong to what follows, however far away it is.
 
@@ -39,8 +39,9 @@ class Box(NamedTuple):
         return across and self.top < other.bottom and other.top < self.bottom
 
     def turned(self, angle: float) -> "Box":
-        corners = ((x, y) for x in (self.x0, self.x1) for y in (self.top, self.bottom))
-        return Box.around(turn(x, y, angle) for x, y in corners) if angle else self
+        if not angle:
+            return self
+        return Box.around(turn(x, y, angle) for x in self[::2] for y in self[1::2])
 
     def in_margin(self, y: float, share: float = 0.1) -> bool:
         """Whether y is where a page of this size has its header or footer."""
@@ -49,8 +50,6 @@ class Box(NamedTuple):
 
 def turn(x: float, y: float, angle: float) -> tuple[float, float]:
     """A point as it lies once text that runs at `angle` degrees anticlockwise is made level."""
-    if not angle:
-        return x, y
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
     return x * cos - y * sin, x * sin + y * cos
 
@@ -86,7 +85,7 @@ class Line:
 
     def __init__(self, words: list[Word]) -> None:
         self.words = words
-        longest = max(words, key=lambda word: (not word.shift, len(word.text)))
+        longest = max([w for w in words if not w.shift] or words, key=lambda word: len(word.text))
         self.y, self.size = longest.y, longest.size
         self.x0, self.x1 = words[0].x0, max(word.x1 for word in words)
         self.top, self.bottom = self.y - 0.8 * self.size, self.y + 0.2 * self.size
