@@ -34,7 +34,7 @@ def prepare(base, rows, **keys):
 def gradient(base, recipe, settings, items, micro):
     model, _ = build_model(ModelFolder.open(base), settings, recipe)
     recipe = recipe.model_copy(update={"micro_batch_tokens": micro})
-    Trainer(model, recipe, Accelerator(), 0, True).step(items, 1.0, 0.0, 0)
+    Trainer(model, recipe, Accelerator(), 0).step(items, 1.0, 0.0, 0)
     return torch.cat([p.grad.flatten() for p in model.parameters() if p.grad is not None])
 
 

@@ -33,7 +33,7 @@ def prepared(base, head="span", **keys):
     recipe, folder = Recipe(head=head, dropout=0, precision="fp32", **keys), ModelFolder.open(base)
     data = tokenized(spanread.load(tasks.ROWS[head](6)), folder.tokenizer)
     chosen = settings_for(data, folder, recipe)
-    trainer = Trainer(build_model(folder, chosen, recipe)[0], recipe, Accelerator(), 0, True)
+    trainer = Trainer(build_model(folder, chosen, recipe)[0], recipe, Accelerator(), 0)
     return trainer, data, lambda data: make_instances(data, folder.replace(chosen))
 
 
@@ -71,11 +71,11 @@ def test_each_layer_moves_less_than_the_one_above(tiny_base):
 @settings(max_examples=40, derandomize=True, deadline=None)
 @given(before=st.text("İẞΣǅAb 仓🙂", max_size=12))
 def test_lower_casing_keeps_offsets_true(kind, before):
-    tokenizer, text = Tokenizer(tiny.backend(kind)).lower_cased(), f"{before} GATE İ"
+    tokenizer, text = Tokenizer(tiny.backend(kind)).lower_cased(), f"{before} a GATE İ"
     tokens = tokenizer(text)
-    [at] = tokens.covering(len(before) + 1, len(before) + 5)
+    [at] = tokens.covering(len(before) + 3, len(before) + 7)
     assert text[slice(*tokens.characters(at, at))] == "GATE"
-    assert tokens.ids[at] == tokenizer(" gate").ids[-1] and tokens.ends[-1] == len(text)
+    assert tokens.ids[at] == tokenizer("a gate").ids[-1] and tokens.ends[-1] == len(text)
 
 
 def test_a_final_sigma_is_lower_cased_as_it_is_written():

@@ -53,7 +53,7 @@ def train(
     progress: Callable[[Iterable[Any], int, int, str], Iterable[Any]] = lambda steps, *_: steps,
     **keys: Any,
 ) -> Trained:
-    """Train on `data` into the folder `output`, or resume or recall the same run there.
+    """Train on `data` into the folder `output`, or resume the same run there.
 
     `data` and `dev` are anything that `load` takes. Without `dev` or `folds`, some documents are
     held back. `recipe` is a TOML file, and `keys` (`base`, `epochs`, `folds`...) override its keys.
@@ -64,7 +64,6 @@ def train(
     """
     needed = "torch", "transformers", "accelerate", "pydantic", "matplotlib", "sklearn"
     require("train", "Training", *needed)
-    from spanread.data.splitting import split, unseen
     from spanread.data.unlabelled import load_unlabelled
     from spanread.training.recipe import Recipe
 
@@ -76,31 +75,30 @@ def train(
     examples = [] if data is None else load(data, columns=columns, corrections=corrections)
     wanted = unlabelled is not None or teacher is not None or "rounds" in asked.model_fields_set
     rounds = asked.rounds if wanted else 0
-    spare = [e for e in examples if not e.labelled] if rounds or asked.adapt_epochs else []
+    texts = [e for e in examples if not e.labelled] if rounds or asked.adapt_epochs else []
     if teacher is None or asked.folds:
         if data is None:
             raise DataError("Give labelled data, or else a --teacher and no --folds.")
         _require_labels(examples, "training")
-    gold = _labelled(examples, "training", bool(spare))
+    gold = _labelled(examples, "training", bool(texts))
     if unlabelled is not None:
         if not (more := load_unlabelled(unlabelled, columns)):
             raise DataError("The unlabelled data is empty. Give examples or documents.")
-        spare += more
-    _refuse_idle_options(asked, bool(spare), rounds, teacher is not None)
+        texts += more
+    _refuse_idle_options(asked, bool(texts), rounds, teacher is not None)
 
-    held: list[Example] = []
+    dev_examples: list[Example] = []
     if dev is not None:
-        _require_labels(held := load(dev, columns=columns), "dev")
-        held = unseen(_labelled(held, "dev"), gold)
-    elif gold and not asked.folds:
-        gold, held = split(gold, asked.dev_share, asked.seed)
+        _require_labels(dev_examples := load(dev, columns=columns), "dev")
+        dev_examples = _labelled(dev_examples, "dev")
 
-    from spanread.training.session import Splits, train_run
+    from spanread.training.session import train_run
+    from spanread.training.splits import Splits
     from spanread.training.teacher import Teacher
 
-    named = None if teacher is None else Teacher.of(teacher)
+    labeller = None if teacher is None else Teacher.of(teacher)
     path = Path(output).expanduser()
-    splits = Splits(gold, held, dev is not None, spare, rounds, named)
+    splits = Splits(gold, dev_examples, dev is not None, texts, rounds, labeller)
     record = train_run(path, asked, splits, progress)
     result = record["result"]
     return Trained(

@@ -12,25 +12,24 @@ import transformers
 from torch.nn.functional import cross_entropy
 
 from spanread.errors import DataError
-from spanread.files import staging
 from spanread.heads.training import Instance, TokenizedExample, widest_window
 from spanread.models.folder import ModelFolder
 from spanread.models.provenance import Provenance
 from spanread.records import Span
 from spanread.runtimes.devices import move
-from spanread.runtimes.torch import open_checkpoint, save_model
+from spanread.runtimes.torch import open_checkpoint
 from spanread.text.inputs import Windowing, as_slice
 from spanread.text.tokens import Ints, Tokens
 from spanread.training import defaults
+from spanread.training.loop import Loop
 from spanread.training.model import config_for, open_base
 from spanread.training.recipe import Recipe
-from spanread.training.run import save_tokenizer
 from spanread.training.stage import Stage
-from spanread.training.trainer import Trainer
+from spanread.training.trainer import Trainer, usable_precision
 
 log = logging.getLogger("spanread")
 
-# A new head's first gradients are noise. The encoder is held still for this share of the steps.
+# A new head's first gradients are noise. The encoder is frozen for this share of the steps.
 _HEAD_ALONE = 0.2
 # With `mask_answers`, a token of an answer is this many times as likely to be masked as another.
 _ANSWER_ODDS = 4.0
@@ -38,7 +37,7 @@ _ANSWER_ODDS = 4.0
 
 @dataclass(frozen=True, eq=False)
 class TextInstance(Instance):
-    """`chances` are those of each token of the text to be the one that is masked."""
+    """A window of text. `probabilities` are its tokens' chances of being drawn for masking."""
 
     number: int
     probabilities: np.ndarray
@@ -47,12 +46,12 @@ class TextInstance(Instance):
 class MaskedLMTrainer(Trainer):
     """Masks each window afresh at each step, in a way that depends on nothing but the seed."""
 
-    def prepare(self, mask: int, corpus: Ints, new_head: bool) -> None:
+    def __init__(
+        self, model: Any, *arguments: Any, mask: int, corpus: Ints, new_head: bool
+    ) -> None:
+        head = set(model.parameters()) - set(model.base_model.parameters())
+        super().__init__(model, *arguments, boosted=head if new_head else ())
         self._mask, self._corpus, self._new_head = mask, corpus, new_head
-
-    def _fast_weights(self) -> list[torch.nn.Parameter]:
-        encoder = set(self.model.base_model.parameters())
-        return [weight for weight in self.model.parameters() if weight not in encoder]
 
     def step(
         self, batch: Sequence[Instance], scale: float, rate: float, seed: int, done: float = 0
@@ -63,17 +62,13 @@ class MaskedLMTrainer(Trainer):
 
     def masked(self, instance: TextInstance) -> tuple[Ints, np.ndarray]:
         """The ids that the model sees, and the positions whose true ids it must give."""
-        random, [one] = np.random.default_rng([self._seed, instance.number]), instance.inputs
-        count = max(1, round(self.recipe.mask_share * np.count_nonzero(instance.probabilities)))
-        places = one.context.start + random.choice(
-            len(instance.probabilities), count, False, instance.probabilities
-        )
+        random = np.random.default_rng([self._seed, instance.number])
+        [one], weights = instance.inputs, instance.probabilities
+        count = max(1, round(self.recipe.mask_share * np.count_nonzero(weights)))
+        places = one.context.start + random.choice(len(weights), count, False, weights)
         ids, draws = one.ids.copy(), random.random(count)
-        ids[places] = np.select(
-            [draws < 0.8, draws < 0.9],
-            [self._mask, random.choice(self._corpus, count)],
-            ids[places],
-        )
+        replacements = [self._mask, random.choice(self._corpus, count)]
+        ids[places] = np.select([draws < 0.8, draws < 0.9], replacements, ids[places])
         return ids, places
 
     def _loss(self, instances: Sequence[Any]) -> torch.Tensor:
@@ -88,7 +83,7 @@ class MaskedLMTrainer(Trainer):
         def only_masked(_: Any, __: Any, output: Any) -> None:
             output.last_hidden_state = output.last_hidden_state[rows, places][None]
 
-        # The head is as wide as the vocabulary, so it is spared the other positions.
+        # The head is as wide as the vocabulary, so it runs only on the masked positions.
         with self.model.base_model.register_forward_hook(only_masked):
             [logits] = self._outputs(inputs)
         losses = cross_entropy(logits, torch.tensor(wanted, device=logits.device), reduction="none")
@@ -118,60 +113,53 @@ def adapt(
     base: ModelFolder,
     texts: Iterable[Tokens],
     gold: Sequence[TokenizedExample],
-    learned: Provenance,
+    provenance: Provenance,
 ) -> ModelFolder:
     """The base, adapted to the texts. The answers in `gold` are masked by preference."""
     if not stage.finished:
         window = min(recipe.window or widest_window(base), base.positions)
-        instances = text_instances(
-            texts, gold, Windowing(base.tokenizer, window, 0, base.positions, 1)
-        )
+        windowing = Windowing(base.tokenizer, window, 0, base.positions, 1)
+        instances = text_instances(texts, gold, windowing)
         if not instances:
             raise DataError("Every text is blank, so none can be adapted to. Leave out --adapt.")
-        corpus = np.concatenate(
-            [instance.inputs[0].ids[instance.inputs[0].context] for instance in instances]
-        )
+        corpus = np.concatenate([one.ids[one.context] for i in instances for one in i.inputs])
         model, new_head = _masked_model(base, recipe, corpus)
         own = {"epochs": recipe.adapt_epochs, "learning_rate": recipe.adapt_rate, "window": window}
         plain = {"adversarial": 0.0, "perturbation": 0.0, "layer_decay": 1.0, "patience": None}
         recipe = stage.resumed(recipe.model_copy(update=own | plain))
         recipe = defaults.optimisation(recipe, instances, model.config, True, stage.device)
         move(model, stage.device)
-        recipe = defaults.usable_precision(recipe, model, instances[0], base.first_position)
-        stage.record["recipe"] = recipe.model_dump()
-        stage.save_record()
+        recipe = usable_precision(recipe, model, instances[0], base.first_position)
         log.info("Adapting %s: %d windows, %d epochs.", base.name, len(instances), recipe.epochs)
-        trainer = MaskedLMTrainer(model, recipe, stage.accelerator, base.first_position, new_head)
         known = map(base.tokenizer.backend.token_to_id, ("[MASK]", "<mask>"))
         mask = next((n for n in known if n is not None), max(base.tokenizer.unknown, 0))
-        trainer.prepare(mask, corpus, new_head)
-        result = {"epoch": stage.fit(trainer, instances), "windows": len(instances)}
-        stage.once(lambda: _save(stage, recipe, base, model, learned))
+        common = model, recipe, stage.accelerator, base.first_position
+        trainer = MaskedLMTrainer(*common, mask=mask, corpus=corpus, new_head=new_head)
+        result = {"epoch": Loop(stage, trainer).fit(instances), "windows": len(instances)}
+        stage.on_main(lambda: _save(stage, recipe, base, model, provenance))
         stage.finish(lambda: result)
     return ModelFolder(base.name, stage.run.path).replace(base.settings, base.tokenizer)
 
 
 def _masked_model(base: ModelFolder, recipe: Recipe, corpus: Ints) -> tuple[Any, bool]:
-    """The base with a masked-language head, and whether that head has yet to learn its job."""
+    """The base with a masked-language head, and whether that head is untrained."""
     torch.manual_seed(recipe.seed)
     model, had_head = open_checkpoint(
         base, transformers.AutoModelForMaskedLM, config=config_for(base, recipe, 2)
     )
     if not had_head and (bias := model.get_output_embeddings().bias) is not None:
-        # It begins by knowing how common each token is, which is most of what it would learn first.
+        # Starting from the tokens' frequencies saves the steps that would learn them.
         counts = np.bincount(corpus, minlength=len(bias)) + 0.01
         bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
     return model, not had_head or model.config.num_hidden_layers < base.layers
 
 
-def _save(stage: Stage, recipe: Recipe, base: ModelFolder, model: Any, learned: Provenance) -> None:
+def _save(
+    stage: Stage, recipe: Recipe, base: ModelFolder, model: Any, provenance: Provenance
+) -> None:
     """A base that could answer questions keeps its head, on the adapted encoder."""
     original, had_head = open_base(base, recipe)
-    with staging(stage.run.path) as scratch:
-        if had_head and model.config.num_hidden_layers == base.layers:
-            original.base_model.load_state_dict(model.base_model.state_dict(), strict=False)
-            model = original
-        save_model(model, scratch)
-        save_tokenizer(base, recipe, scratch)
-        base.write_settings(scratch)
-        learned.write(scratch)
+    if had_head and model.config.num_hidden_layers == base.layers:
+        original.base_model.load_state_dict(model.base_model.state_dict(), strict=False)
+        model = original
+    stage.run.save_model(model, base, recipe, provenance)

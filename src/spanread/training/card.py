@@ -1,66 +1,59 @@
 """The model card of a finished run."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import yaml
 
+from spanread.files import replacing
 from spanread.heads.registry import HEADS
 from spanread.models.settings import Settings
-from spanread.models.stored import RunRecord
+from spanread.models.stored import CARD_FILE, FOLDED_RUN_FILE, RUN_FILE, RunRecord
 
 
-def model_card(name: str, record: RunRecord, settings: Settings) -> str:
+def write_model_card(path: Path, record: RunRecord, settings: Settings) -> None:
     recipe, result = record["recipe"], record["result"]
     pseudo_labelled = f" ({n:,} labelled by a teacher)" if (n := result["pseudo_labelled"]) else ""
-    lines = _opening(
-        name,
-        recipe,
-        f"{result['train_examples']:,} examples{pseudo_labelled}, and has the weights of epoch "
-        f"{result['epoch']} of {recipe['epochs']}. `run.json`",
-    )
-    if result["scores"]:
-        lines += _scores(
-            result,
-            f"on {result['dev_examples']:,} dev examples. The threshold is cross-fitted, but these "
-            "examples did choose the epoch",
-        )
-    if settings.questions:
-        lines += [
-            "\n## The questions it answers\n",
-            *(f"    {' '.join(q.split())}" for q in settings.questions),
-        ]
-    return "\n".join(lines) + "\n"
-
-
-def folded_card(name: str, record: RunRecord) -> str:
-    recipe, result = record["recipe"], record["result"]
     data = (
-        f"{result['train_examples']:,} labelled examples, and averages the models of "
-        f"{recipe['folds']} folds. `training.json`"
+        f"{result['train_examples']:,} examples{pseudo_labelled}, and has the weights of epoch "
+        f"{result['epoch']} of {recipe['epochs']}. `{RUN_FILE}`"
     )
-    scores = _scores(result, "out of fold, with a cross-fitted threshold")
-    return "\n".join(_opening(name, recipe, data) + scores) + "\n"
+    how = (
+        f"on {result['dev_examples']:,} dev examples. The threshold is cross-fitted, but these "
+        "examples did choose the epoch"
+    )
+    _write(path, record, data, how, settings.questions or ())
 
 
-def _opening(name: str, recipe: dict[str, Any], data: str) -> list[str]:
-    header: dict[str, Any] = {"library_name": "spanread", "pipeline_tag": "question-answering"}
-    base, head = recipe["base"], recipe["head"]
-    if Path(base).is_dir():  # A card may be published, and a local path says more than it should.
+def write_folded_card(path: Path, record: RunRecord) -> None:
+    data = (
+        f"{record['result']['train_examples']:,} labelled examples, and averages the models of "
+        f"{record['recipe']['folds']} folds. `{FOLDED_RUN_FILE}`"
+    )
+    _write(path, record, data, "out of fold, with a cross-fitted threshold", ())
+
+
+def _write(path: Path, record: RunRecord, data: str, how: str, questions: Sequence[str]) -> None:
+    """`data` says what the model was trained on, and `how` says how it was scored."""
+    header = {"library_name": "spanread", "pipeline_tag": "question-answering"}
+    name, result = path.resolve().name, record["result"]
+    base, head = record["recipe"]["base"], record["recipe"]["head"]
+    if Path(base).is_dir():  # A card may be published, so it must not reveal a local path.
         base = Path(base).resolve().name
     else:
         header["base_model"] = base
-    return [
+    lines = [
         f"---\n{yaml.safe_dump(header)}---\n\n# {name}\n",
         f"A spanread `{head}` model: it {HEADS[head].training().purpose}. It was trained from "
         f"`{base}` on {data} has the whole recipe.\n",
         f'```python\nreader = spanread.Reader.load("{name}")\n```\n',
     ]
-
-
-def _scores(result: dict[str, Any], how: str) -> list[str]:
-    return [
-        f"## Scores\n\nBy the `{result['metric']}` metric, {how}.\n",
-        "| Score | Value |\n|---|---|",
-        *(f"| {key} | {value:.2f} |" for key, value in result["scores"].items()),
-    ]
+    if result["scores"]:
+        lines.append(f"## Scores\n\nBy the `{result['metric']}` metric, {how}.\n")
+        lines.append("| Score | Value |\n|---|---|")
+        lines += [f"| {key} | {value:.2f} |" for key, value in result["scores"].items()]
+    if questions:
+        lines.append("\n## The questions it answers\n")
+        lines += [f"    {' '.join(question.split())}" for question in questions]
+    with replacing(path / CARD_FILE) as scratch:
+        scratch.write_text("\n".join(lines) + "\n", "utf-8", errors="replace")

@@ -1,4 +1,4 @@
-"""Choosing what a recipe leaves open, from the data, the model and the machine."""
+"""Defaults for unset recipe keys, chosen from the data, the model and the machine."""
 
 import logging
 import math
@@ -14,11 +14,9 @@ from spanread.heads.training import Instance
 from spanread.metrics.profile import has_chinese
 from spanread.models.folder import ModelFolder
 from spanread.records import Example
-from spanread.runtimes.devices import out_of_memory
 from spanread.text.scripts import mostly_latin
 from spanread.training.plan import PSEUDO_RATIO
 from spanread.training.recipe import Recipe
-from spanread.training.trainer import forward_in
 
 log = logging.getLogger("spanread")
 
@@ -34,15 +32,14 @@ def _sample(examples: Sequence[Example]) -> list[Example]:
 
 
 def head_and_base(recipe: Recipe, examples: Sequence[Example]) -> Recipe:
+    """Default to the first registered head that suits the labels, and a base for their script."""
     kinds = {bool(example.choices) for example in examples}
     if len(kinds) > 1:
         raise DataError("Some questions have choices and some have none. Train on each kind apart.")
     multi = any(e.multi or any(len(a.spans) > 1 for a in e.answers or ()) for e in examples)
     options = True in kinds
-    able = [head for head in HEADS.values() if head.takes_options == options]
-    head = (
-        HEADS[recipe.head] if recipe.head else min(able, key=lambda h: h.gives_all_answers != multi)
-    )
+    able = (head for head in HEADS.values() if head.takes_options == options)
+    head = HEADS.get(recipe.head or "") or min(able, key=lambda h: h.gives_all_answers != multi)
     if head.takes_options != options:
         raise DataError(
             f"The questions {'have' if options else 'have no'} choices, so the {head.name} head "
@@ -52,18 +49,14 @@ def head_and_base(recipe: Recipe, examples: Sequence[Example]) -> Recipe:
     foreign = [example for example in sample if not mostly_latin(example.context)]
     base = head.training().default_base
     if len(foreign) > len(sample) / 20:
-        chinese = len(foreign) > 0.8 * len(sample) and has_chinese(foreign)
-        kana = any("\u3040" <= c <= "\u30ff" for c in "".join(e.question for e in foreign[:3]))
-        base = (
-            "google-bert/bert-base-chinese"
-            if chinese and not kana
-            else "FacebookAI/xlm-roberta-base"
-        )
+        kana = any("\u3040" <= c <= "\u30ff" for example in foreign[:3] for c in example.question)
+        chinese = len(foreign) > 0.8 * len(sample) and has_chinese(foreign) and not kana
+        base = "google-bert/bert-base-chinese" if chinese else "FacebookAI/xlm-roberta-base"
     return recipe.filled(head=head.name, base=base)
 
 
-def refuse_unknown_text(base: ModelFolder, examples: Sequence[Example]) -> None:
-    """A character that is split into bytes is as foreign to a model as an unknown token."""
+def check_vocabulary(base: ModelFolder, examples: Sequence[Example]) -> None:
+    """Refuse a base that turns too much of the text into unknown tokens or single bytes."""
     lost = total = 0
     for text in {example.context[:_SAMPLE_LENGTH] for example in _sample(examples)}:
         tokens = base.tokenizer(text)
@@ -85,15 +78,14 @@ def optimisation(
     device: torch.device,
     fixed_set: bool = False,
 ) -> Recipe:
-    # One pass for a fixed set of questions is cheap, and a few thousand passes are soon learned by
-    # heart. The time saved goes into more epochs, and into what keeps them from overfitting.
+    """Fill in the epochs, batch size, learning rate, adversarial training and precision."""
+    # A model for a `fixed_set` of questions reads each text once, so it has few, cheap instances.
+    # It gets more epochs, and adversarial training to keep it from overfitting.
     epochs = recipe.epochs or (2 if trained_head else 6 if fixed_set else 3)
     # An encoder takes a hundred steps or more to begin relating a question to a text, whatever
-    # their size. So a short run takes smaller ones, at a lower rate.
-    count = min(
-        _INSTANCES_PER_BATCH, max(6, len(instances) * epochs / 250), max(2, len(instances) / 8)
-    )
+    # the batch size. So a short run takes smaller batches, at a lower rate.
     sizes = [instance.length for instance in instances]
+    count = min(_INSTANCES_PER_BATCH, max(6, len(sizes) * epochs / 250), max(2, len(sizes) / 8))
     batch = round(count * float(np.mean(sizes)))
     recipe = recipe.filled(batch_tokens=min(batch, max(8192, 2 * max(sizes))))
     assert recipe.batch_tokens is not None
@@ -111,39 +103,18 @@ def optimisation(
 
 
 def pseudo_ratio(recipe: Recipe, instances: Sequence[Instance]) -> Recipe:
-    """The usual mix, or as many more pseudo-labelled instances as it takes to use each one."""
+    """Fill in `pseudo_ratio`: the usual one, or more if that would leave pseudo-labels unused."""
     pseudo_labelled = sum(instance.pseudo_labelled for instance in instances)
     if not 0 < pseudo_labelled < len(instances):
         return recipe
     assert recipe.epochs
     needed = pseudo_labelled / (len(instances) - pseudo_labelled) / recipe.epochs
-    if recipe.pseudo_ratio and recipe.pseudo_ratio < needed:
+    if (given := recipe.pseudo_ratio) and given < needed:
         log.warning(
             "With a pseudo_ratio of %g, only %.0f%% of the pseudo-labels are used. %.1f uses all.",
-            *(recipe.pseudo_ratio, 100 * recipe.pseudo_ratio / needed, needed + 0.05),
+            *(given, 100 * given / needed, needed + 0.05),
         )
     return recipe.filled(pseudo_ratio=max(PSEUDO_RATIO, needed))
-
-
-def usable_precision(recipe: Recipe, model: Any, instance: Instance, first_position: int) -> Recipe:
-    """The recipe, in fp32 if a trial on one instance shows that the model fails in half precision.
-
-    DeBERTa v1 raises an error there, and the activations of some other models overflow.
-    """
-    if recipe.precision == "fp32":
-        return recipe
-    try:
-        with torch.no_grad():
-            outputs = forward_in(
-                recipe.precision, model.eval(), instance.inputs[:1], first_position
-            )
-        usable = bool(outputs.isfinite().all())
-    except RuntimeError as error:
-        usable = out_of_memory(error)
-    if usable:
-        return recipe
-    log.warning("This model does not work in %s, so it is trained in fp32.", recipe.precision)
-    return recipe.model_copy(update={"precision": "fp32"})
 
 
 def _precision(device: torch.device, width: int) -> str:
@@ -151,5 +122,7 @@ def _precision(device: torch.device, width: int) -> str:
     if device.type == "cuda":
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     if device.type == "cpu":
+        # This private call halves the time of a MiniLM-sized pass on Zen 5, from 1.0 s to 0.5.
+        # The public `torch.cpu.get_capabilities` can replace it once PyTorch 2.13 is required.
         return "bf16" if width >= 256 and torch.cpu._is_avx512_bf16_supported() else "fp32"
     return "fp16" if device.type == "npu" else "fp32"

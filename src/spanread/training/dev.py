@@ -1,4 +1,4 @@
-"""Scoring a model in training, through the ordinary reader."""
+"""Scoring a model on the dev set during training, with the same reader that users get."""
 
 import logging
 from collections.abc import Sequence
@@ -25,13 +25,21 @@ log = logging.getLogger("spanread")
 
 @dataclass(frozen=True)
 class DevSet:
+    """Dev examples and their metric. `folder` has the settings of the model in training."""
+
     examples: list[Example]
     metric: Metric
+    folder: ModelFolder
     accelerator: Accelerator
 
-    def scores(self, model: Any, folder: ModelFolder) -> dict[str, float]:
-        reader = reader_for(folder, TorchRuntime(model, folder), ReadOptions())
-        found = gather_object(answers_of(reader, own_share(self.accelerator, self.examples)))
+    @property
+    def selection_metric(self) -> str:
+        """The name of the score that picks the best epoch."""
+        return self.metric.headline[-1]
+
+    def scores(self, model: Any) -> dict[str, float]:
+        reader = reader_for(self.folder, TorchRuntime(model, self.folder), ReadOptions())
+        found = gather_object(answers_of(reader, process_shard(self.accelerator, self.examples)))
         if symptom := _collapse(self.examples, found):
             log.warning(
                 "The model has collapsed, or not yet begun to learn: %s. If that lasts, the likely "
@@ -42,26 +50,24 @@ class DevSet:
         return self.metric.scores(self.metric.counts(self.examples, found))
 
 
-def own_share(accelerator: Accelerator, examples: list[Example]) -> list[Example]:
+def process_shard(accelerator: Accelerator, examples: list[Example]) -> list[Example]:
     """This process's examples. If there are too few, accelerate 1.8 would repeat the last."""
     with accelerator.split_between_processes(examples) as share:
         return list(share) if accelerator.process_index < len(examples) else []
 
 
-def under_metric(examples: list[Example], name: str | None) -> tuple[list[Example], Metric]:
-    """The examples as `evaluate` scores them, and their metric. One that is unfit is refused."""
+def with_metric(examples: list[Example], name: str | None) -> tuple[list[Example], Metric]:
+    """The examples as `evaluate` scores them, and their metric. An unfit metric is refused."""
     metric = open_metric(examples, name)
     return list(scorable(examples, metric, Notes())[1]), metric
 
 
 def _collapse(examples: list[Example], found: list[list[Answer]]) -> str | None:
+    """The symptom, if the answers suggest that the model gives one output for every input."""
     if any(example.answers for example in examples) and not any(found):
         return "it finds no answer anywhere in the dev set"
-    odds = [
-        (a[0].score or 0) * len(e.choices)
-        for e, a in zip(examples, found, strict=True)
-        if e.choices and a
-    ]
+    pairs = zip(examples, found, strict=True)
+    odds = [(a[0].score or 0) * len(e.choices) for e, a in pairs if e.choices and a]
     return "it scores all options alike" if odds and max(odds) < 1.01 else None
 
 
@@ -81,7 +87,7 @@ def askable(dev: list[Example], folder: ModelFolder) -> list[Example]:
 
 
 class _BlankRuntime:
-    """A runtime with no model, through which only an example's own faults show."""
+    """A runtime with no model. Reading with it raises only the errors that examples cause."""
 
     name, batch_tokens = "blank", 100_000
 

@@ -4,16 +4,15 @@ from typing import Any
 
 from spanread.ensemble.folds import FoldedRun
 from spanread.ensemble.loading import open_reader
-from spanread.files import replacing
-from spanread.models.stored import CARD_FILE, RunRecord
+from spanread.models.stored import RunRecord
 from spanread.reading.reader import answers_of
 from spanread.records import Example
-from spanread.training.card import folded_card
-from spanread.training.dev import under_metric
+from spanread.training.card import write_folded_card
+from spanread.training.dev import with_metric
 from spanread.training.recipe import Recipe
 
 
-def read_fold(run: FoldedRun, fold: int, examples: list[Example], device: str) -> None:
+def predict_fold(run: FoldedRun, fold: int, examples: list[Example], device: str) -> None:
     if not run.has_evidence(fold):
         reader = open_reader(run.model(fold), device=device)
         run.write_evidence(fold, reader.evidence(examples))
@@ -22,7 +21,7 @@ def read_fold(run: FoldedRun, fold: int, examples: list[Example], device: str) -
 def conclude(
     run: FoldedRun, record: RunRecord, dev: list[Example], recipe: Recipe, device: str
 ) -> dict[str, Any]:
-    """Make the folder one model, and return its scores. The dev set has no say in it."""
+    """Blend the folds into one model, and return its scores. Nothing is fitted on `dev`."""
     fit = run.finish(recipe.metric)
     result = {
         "metric": fit.metric,
@@ -35,10 +34,8 @@ def conclude(
         "dev_scores": None,
     }
     if dev:
-        dev, metric = under_metric(dev, fit.metric)
+        dev, metric = with_metric(dev, fit.metric)
         found = answers_of(open_reader(run.path, device=device), dev)
         result["dev_scores"] = metric.scores(metric.counts(dev, found))
-    with replacing(run.path / CARD_FILE) as scratch:
-        card = folded_card(run.path.resolve().name, record | {"result": result})
-        scratch.write_text(card, "utf-8", errors="replace")
+    write_folded_card(run.path, record | {"result": result})
     return result

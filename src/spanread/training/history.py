@@ -28,13 +28,14 @@ def check_trackers(recipe: Recipe) -> None:
 
 
 class History:
-    """Only the main process writes."""
+    """A stage's losses and dev scores. Only the main process writes them."""
 
-    def __init__(self, folder: Path, accelerator: Accelerator, recipe: Recipe, run_id: str) -> None:
-        self._folder, self._accelerator = folder, accelerator
+    def __init__(self, folder: Path, recipe: Recipe, run_id: str) -> None:
+        self._folder = folder
+        self._accelerator = Accelerator(log_with=recipe.report_to or None, project_dir=folder)
         self.entries: list[Entry] = []
         wandb = {"dir": str(folder), "id": run_id, "name": folder.name, "resume": "allow"}
-        accelerator.init_trackers(
+        self._accelerator.init_trackers(
             os.environ.get("WANDB_PROJECT", "spanread"),
             recipe.model_dump(exclude={"report_to"}, exclude_none=True),
             {"wandb": wandb},
@@ -53,6 +54,10 @@ class History:
             with (self._folder / METRICS_FILE).open("a", encoding="utf-8") as file:
                 file.write(json.dumps(entry) + "\n")
             self._accelerator.log(entry, step=int(entry["step"]))
+
+    def close(self) -> None:
+        for tracker in self._accelerator.trackers:
+            tracker.finish()
 
     def draw(self, score_name: str) -> None:
         if not self._accelerator.is_main_process:

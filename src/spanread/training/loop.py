@@ -3,59 +3,49 @@
 import logging
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from time import monotonic
 from typing import Any
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 
 from spanread.errors import SpanreadError
 from spanread.heads.training import Instance
+from spanread.training.dev import DevSet
 from spanread.training.history import History
 from spanread.training.plan import epoch_plan, rate_factor
-from spanread.training.recipe import Recipe
-from spanread.training.run import Run
+from spanread.training.stage import Stage
 from spanread.training.trainer import Trainer
 
 log = logging.getLogger("spanread")
 
-# Passes steps through, given their number, how many are done already, and what they are called.
-Progress = Callable[[Iterable[Any], int, int, str], Iterable[Any]]
-
-# Scoring can outlast the grace between SIGTERM and SIGKILL. This much work is saved before it.
+# Scoring may outlast the time from SIGTERM to SIGKILL, so work older than this is saved first.
 _SECONDS_AT_RISK = 10
 
 
-@dataclass(frozen=True)
 class Loop:
-    """`validate` gives the model's dev scores. `selection_metric` picks the best epoch."""
+    """Trains a model in a stage's folder. The dev set, if there is one, picks the best epoch."""
 
-    model: Any
-    trainer: Trainer
-    recipe: Recipe
-    run: Run
-    history: History
-    accelerator: Accelerator
-    validate: Callable[[], dict[str, float]] | None
-    selection_metric: str
+    def __init__(self, stage: Stage, trainer: Trainer, dev: DevSet | None = None) -> None:
+        self.stage, self.trainer, self.dev = stage, trainer, dev
+        self.model, self.recipe, self.accelerator = trainer.model, trainer.recipe, stage.accelerator
+        stage.record["recipe"] = self.recipe.model_dump()
+        stage.save_record()
+        self.history = History(stage.run.path, self.recipe, stage.record["id"])
 
-    def fit(self, instances: Sequence[Instance], progress: Progress) -> int:
-        """Train from the last checkpoint on. Leaves the best weights, and returns their epoch."""
+    def fit(self, instances: Sequence[Instance]) -> int:
+        """Train from the last checkpoint on. Leave the best weights, and return their epoch."""
         recipe = self.recipe
         assert recipe.epochs and recipe.learning_rate
         epochs = range(1, recipe.epochs + 1)
-        sizes = [[len(batch) for batch in epoch_plan(instances, recipe, epoch)] for epoch in epochs]
+        sizes = [list(map(len, epoch_plan(instances, recipe, epoch))) for epoch in epochs]
         ends = np.cumsum([len(epoch) for epoch in sizes]).tolist()
         # One scale for all steps gives an instance the same weight in a small or a large batch.
         scale = ends[-1] / sum(map(sum, sizes))
-        batches = (
-            (epoch, batch) for epoch in epochs for batch in epoch_plan(instances, recipe, epoch)
-        )
+        batches = ((e, batch) for e in epochs for batch in epoch_plan(instances, recipe, e))
 
         done, best = self._resume()
         saved = monotonic()
@@ -63,7 +53,7 @@ class Loop:
         def checkpoint(step: int, interval: float) -> None:
             """Save if `interval` seconds have passed, or if the run is to stop."""
             nonlocal saved
-            stop, due = self._anywhere(bool(requests), monotonic() - saved >= interval)
+            stop, due = self._in_any_process(bool(requests), monotonic() - saved >= interval)
             if stop or due:
                 self._save(step, best)
                 saved = monotonic()
@@ -72,11 +62,11 @@ class Loop:
                     f"Stopped at step {step} of {ends[-1]}. The same command resumes."
                 )
 
-        with _stop_requests() as requests:
+        with closing(self.history), _stop_requests() as requests:
             if done in ends and "loss" in self.history.entries[-1]:  # It was saved unscored.
                 best = self._end_epoch(done, ends.index(done) + 1, best)
             todo = islice(enumerate(batches, 1), done, None)
-            for step, (epoch, batch) in progress(todo, ends[-1], done, "steps"):
+            for step, (epoch, batch) in self.stage.progress(todo, ends[-1], done, "steps"):
                 if recipe.patience and best and epoch - 1 - best["epoch"] >= recipe.patience:
                     log.info("Stopping early: epoch %d is still the best.", best["epoch"])
                     checkpoint(step - 1, 0)
@@ -90,7 +80,7 @@ class Loop:
                 self.history.add({"step": step, "epoch": epoch} | entry)
                 if step in ends:
                     # The last step is always saved, as calibration follows and may be killed.
-                    if self.validate or step == ends[-1]:
+                    if self.dev or step == ends[-1]:
                         checkpoint(step, 0 if step == ends[-1] else _SECONDS_AT_RISK)
                     best = self._end_epoch(step, epoch, best)
                 checkpoint(step, recipe.checkpoint_seconds)
@@ -99,54 +89,43 @@ class Loop:
         return int(best["epoch"]) if best else recipe.epochs
 
     def _end_epoch(self, step: int, epoch: int, best: dict[str, Any]) -> dict[str, Any]:
-        if self.validate:
-            scores = self.validate()
-            self.history.add(
-                {"step": step, "epoch": epoch} | {f"dev_{k}": v for k, v in scores.items()}
-            )
-            log.info(
-                "Epoch %d of %d: dev %s %.2f",
-                epoch,
-                self.recipe.epochs,
-                self.selection_metric,
-                scores[self.selection_metric],
-            )
-            if not best or scores[self.selection_metric] > best["score"] or not best["score"]:
+        """Score the epoch and draw the curves. Return the best epoch so far, with its weights."""
+        name = self.dev.selection_metric if self.dev else "score"
+        if self.dev:
+            scores = self.dev.scores(self.model)
+            entry = {f"dev_{key}": value for key, value in scores.items()}
+            self.history.add({"step": step, "epoch": epoch} | entry)
+            log.info("Epoch %d of %d: dev %s %.2f", epoch, self.recipe.epochs, name, scores[name])
+            if not best or scores[name] > best["score"] or not best["score"]:
                 weights = {k: v.to("cpu", copy=True) for k, v in self.model.state_dict().items()}
-                best = {"epoch": epoch, "score": scores[self.selection_metric], "weights": weights}
-        self.history.draw(self.selection_metric)
+                best = {"epoch": epoch, "score": scores[name], "weights": weights}
+        self.history.draw(name)
         return best
 
-    def _anywhere(self, *flags: bool) -> list[bool]:
+    def _in_any_process(self, *flags: bool) -> list[bool]:
         """Whether each flag is set in any process, so that all of them act together."""
-        if self.accelerator.num_processes == 1:
-            return list(flags)
-        counts = self.accelerator.reduce(
-            torch.tensor(flags, device=self.model.device).float(), "sum"
-        )
+        own = torch.tensor(flags, dtype=torch.float32, device=self.model.device)
+        counts = self.accelerator.reduce(own, "sum")
         return [count > 0 for count in counts.tolist()]
 
     def _parts(self) -> dict[str, Any]:
-        return {
-            "model": self.model,
-            "optimizer": self.trainer.optimizer,
-            "scaler": self.trainer.scaler,
-        }
+        trainer = self.trainer
+        return {"model": trainer.model, "optimizer": trainer.optimizer, "scaler": trainer.scaler}
 
     def _save(self, step: int, best: dict[str, Any]) -> None:
         if self.accelerator.is_main_process:
             state = {name: part.state_dict() for name, part in self._parts().items()}
-            self.run.save_checkpoint(
-                state | {"step": step, "best": best, "history": self.history.entries}
-            )
+            state |= {"step": step, "best": best, "history": self.history.entries}
+            self.stage.run.save_checkpoint(state)
         self.accelerator.wait_for_everyone()
 
     def _resume(self) -> tuple[int, dict[str, Any]]:
-        state = self.run.load_checkpoint()
+        """Load the checkpoint if there is one, and return its step and its best epoch."""
+        state = self.stage.run.load_checkpoint()
         self.history.restart(state["history"] if state else [])
-        if len(set(self._anywhere(state is None, state is not None))) == 1:
+        if len(set(self._in_any_process(state is None, state is not None))) == 1:
             raise SpanreadError(
-                f"Not every machine sees {self.run.checkpoint}. Put the run on a shared disk."
+                f"Not every machine sees {self.stage.run.checkpoint}. Put the run on a shared disk."
             )
         if state is None:
             return 0, {}
@@ -159,7 +138,7 @@ class Loop:
 
 @contextmanager
 def _stop_requests() -> Iterator[list[int]]:
-    """Collect Ctrl-C, SIGTERM and a closed terminal, so that the step in hand can be saved.
+    """Collect Ctrl-C, SIGTERM and a closed terminal, so that the current step can be saved.
 
     A second Ctrl-C stops at once. A signal that is ignored, as under nohup, stays ignored.
     """
@@ -170,17 +149,10 @@ def _stop_requests() -> Iterator[list[int]]:
             raise KeyboardInterrupt
         requests.append(number)
 
-    names = (
-        ["SIGINT", "SIGTERM", "SIGHUP"]
-        if threading.current_thread() is threading.main_thread()
-        else []
-    )
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    before = {
-        n: signal.signal(n, note) for n in numbers if signal.getsignal(n) is not signal.SIG_IGN
-    }
-    try:
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+                number = getattr(signal, name, None)
+                if number and signal.getsignal(number) is not signal.SIG_IGN:
+                    restore.callback(signal.signal, number, signal.signal(number, note))
         yield requests
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

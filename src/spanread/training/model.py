@@ -16,13 +16,10 @@ from spanread.training.recipe import Recipe
 
 
 def open_base(base: ModelFolder, recipe: Recipe) -> tuple[Any, bool]:
-    """The base as it is, and whether it has a head to go on from."""
-    model, had_head = open_weights(
-        base,
-        base.settings.plain,
-        config=config_for(base, recipe, head_of(base.settings).outputs(base.settings)),
-        ignore_mismatched_sizes=True,
-    )
+    """The base with its own weights, and whether it has a trained head to keep."""
+    config = config_for(base, recipe, head_of(base.settings).outputs(base.settings))
+    plain = base.settings.plain
+    model, had_head = open_weights(base, plain, config=config, ignore_mismatched_sizes=True)
     stored = (base.path / SETTINGS_FILE).exists()
     return model, had_head and recipe.keep_head and (stored or not base.is_classifier)
 
@@ -42,18 +39,15 @@ def build_model(base: ModelFolder, settings: Settings, recipe: Recipe) -> tuple[
     for name in ("head", "qa_classifier"):  # Some have more layers between encoder and head.
         if keep and hasattr(model, name) and hasattr(new, name):
             setattr(new, name, getattr(model, name))
-    layer, old_layer, training = (
-        output_layer(new),
-        output_layer(model),
-        head_of(settings).training(),
-    )
+    layer, old_layer = output_layer(new), output_layer(model)
+    training = head_of(settings).training()
     setattr(new, new.base_model_prefix, model.base_model)
     with torch.no_grad():
         training.initialize(layer, settings)
         return new, keep and training.inherit(layer, settings, old_layer, old)
 
 
-def depths(model: Any) -> dict[torch.nn.Parameter, int]:
+def layer_depths(model: Any) -> dict[torch.nn.Parameter, int]:
     """How many layers below the head each of the encoder's weights lies."""
     layers, found = model.config.num_hidden_layers, {}
     for name, weight in model.base_model.named_parameters():

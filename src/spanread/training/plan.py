@@ -1,4 +1,4 @@
-"""Which instances each step learns from, and at what rate: pure functions of the recipe."""
+"""The batches and learning rate of each step. They depend only on the data and the recipe."""
 
 import math
 from collections.abc import Sequence
@@ -8,18 +8,16 @@ import numpy as np
 from spanread.heads.training import Instance
 from spanread.training.recipe import Recipe
 
-# Items are sorted by length within this many batches, which keeps both padding and bias low.
+# Instances are sorted by length within this many batches, which keeps both padding and bias low.
 _BATCHES_PER_BUCKET = 50
 # Pseudo-labelled instances in an epoch, for each gold one.
 PSEUDO_RATIO = 3.0
 
 
 def epoch_instances(instances: Sequence[Instance], recipe: Recipe, epoch: int) -> list[Instance]:
-    """All the instances with gold labels, and the next of those that a teacher labelled."""
-    gold, pseudo_labelled = (
-        [i for i in instances if not i.pseudo_labelled],
-        [i for i in instances if i.pseudo_labelled],
-    )
+    """One epoch's instances: all the gold ones, and the next portion of the pseudo-labelled."""
+    gold = [one for one in instances if not one.pseudo_labelled]
+    pseudo_labelled = [one for one in instances if one.pseudo_labelled]
     count = math.ceil((recipe.pseudo_ratio or PSEUDO_RATIO) * len(gold))
     if not 0 < count < len(pseudo_labelled):
         return list(instances)
@@ -29,14 +27,12 @@ def epoch_instances(instances: Sequence[Instance], recipe: Recipe, epoch: int) -
 
 
 def epoch_plan(instances: Sequence[Instance], recipe: Recipe, epoch: int) -> list[list[Instance]]:
-    """One epoch's batches, each of like lengths and about `batch_tokens` tokens."""
+    """One epoch's batches, each with about `batch_tokens` tokens in instances of similar length."""
     assert recipe.batch_tokens is not None
     instances = epoch_instances(instances, recipe, epoch)
     random = np.random.default_rng([recipe.seed, epoch])
-    full, empty = (
-        [instance for instance in instances if not instance.empty],
-        [instance for instance in instances if instance.empty],
-    )
+    full = [one for one in instances if not one.empty]
+    empty = [one for one in instances if one.empty]
     drawn = random.permutation(len(empty))[: math.ceil(recipe.empty_windows * len(full))]
     chosen = full + [empty[at] for at in drawn]
     sizes = np.array([instance.length for instance in chosen])

@@ -1,4 +1,4 @@
-"""Pseudo-labels: what a teacher says of unlabelled examples, kept on disk as it goes."""
+"""Pseudo-labels: a teacher's raw scores for unlabelled examples, saved as they are computed."""
 
 import json
 import logging
@@ -19,7 +19,7 @@ from spanread.reading.reader import BaseReader
 from spanread.reading.scores import RawScores
 from spanread.records import BadRecord, Example
 from spanread.text.tokens import Tokens
-from spanread.training.dev import own_share
+from spanread.training.dev import process_shard
 from spanread.training.recipe import Recipe
 from spanread.training.stage import Stage
 from spanread.training.teacher import Teacher
@@ -27,15 +27,15 @@ from spanread.training.teacher import Teacher
 log = logging.getLogger("spanread")
 
 
-def to_label(
+def questions_to_label(
     unlabelled: list[Example],
     gold: list[Example],
     questions: Mapping[str | None, Collection[str]],
     head: Head,
 ) -> list[Example]:
-    """What is worth a teacher's time: each question once, and none that has a gold label.
+    """The examples for a teacher to label: each distinct one that has no gold label.
 
-    A bare text is asked the `questions` of its case, or else those under None.
+    A text with no question is asked the `questions` of its case, or else those under None.
     """
 
     def key(e: Example) -> tuple[str, ...]:
@@ -69,7 +69,7 @@ def to_label(
 
 @dataclass(frozen=True)
 class PseudoLabeller:
-    """With `always_answer`, the gold labels have no unanswerable question, and nor will these."""
+    """Labels examples with a teacher. With `always_answer`, no label is "no answer"."""
 
     stage: Stage
     recipe: Recipe
@@ -81,16 +81,16 @@ class PseudoLabeller:
     ) -> list[TokenizedExample]:
         """The examples with the teacher's labels, which are kept in the file `name`."""
         path = self.stage.run.path / name
-        if not self.stage.once(path.exists):
+        if not self.stage.on_main(path.exists):
             self._write(path, teacher, examples)
         found, failed, training = [], [], HEADS[str(self.recipe.head)].training()
         with opening(path), path.open("rb") as lines:
             for example, line in zip(examples, lines, strict=True):
-                if isinstance(evidence := from_dict(json.loads(line)), BadRecord):
-                    failed.append(evidence)
+                if isinstance(scores := from_dict(json.loads(line)), BadRecord):
+                    failed.append(scores)
                     continue
                 tokens = self.tokenize(example.sources[0].text, example.sources[0].running)
-                if one := training.pseudo_label(example, tokens, evidence, self.always_answer):
+                if one := training.pseudo_label(example, tokens, scores, self.always_answer):
                     found.append(one)
         why = f" The first is {failed[0].id}: {failed[0].error}" if failed else ""
         if not found:
@@ -101,9 +101,9 @@ class PseudoLabeller:
         return found
 
     def discard(self, name: str) -> None:
-        """Drop useless labels. A run with no other work goes too, so another can take its place."""
-        self.stage.once((self.stage.run.path / name).unlink)
-        self.stage.once(self.stage.run.undo_if_bare)
+        """Delete useless labels, and the run too if it has no other work, to free its folder."""
+        self.stage.on_main((self.stage.run.path / name).unlink)
+        self.stage.on_main(self.stage.run.remove_if_empty)
 
     def _write(self, path: Path, teacher: Teacher, examples: list[Example]) -> None:
         """Each process adds lines to a file of its own, and goes on from its last label."""
@@ -113,30 +113,29 @@ class PseudoLabeller:
         parts = [path.with_suffix(f".{n + 1}-of-{count}.partial") for n in range(count)]
         path.parent.mkdir(parents=True, exist_ok=True)
         log.info("PseudoLabeller %d examples.", len(examples))
-        share = own_share(accelerator, examples)
+        shard = process_shard(accelerator, examples)
         with parts[accelerator.process_index].open("ab", buffering=0) as file:
-            done, size = _settled(parts[accelerator.process_index])
+            done, size = _finished_lines(parts[accelerator.process_index])
             file.truncate(size)
-            found = self._evidence(reader, share[done:])
-            for evidence in self.stage.progress(found, len(share), done, "questions"):
-                file.write(json.dumps(to_dict(evidence)).encode() + b"\n")
+            found = self._raw_scores(reader, shard[done:])
+            for scores in self.stage.progress(found, len(shard), done, "questions"):
+                file.write(json.dumps(to_dict(scores)).encode() + b"\n")
         accelerator.wait_for_everyone()
-        self.stage.once(lambda: _join(parts, path))
+        self.stage.on_main(lambda: _join(parts, path))
 
-    def _evidence(
+    def _raw_scores(
         self, reader: BaseReader, examples: list[Example]
     ) -> Iterator[RawScores | BadRecord]:
         head = HEADS[str(self.recipe.head)]
         if self.recipe.pseudo_labels == "soft" and reader.head == head.name:
             return reader.evidence(examples)
         found = reader.predict(examples, exact=True, always_answer=self.always_answer or None)
-        return map(
-            from_prediction, (replace(e, multi=head.gives_all_answers) for e in examples), found
-        )
+        asked = (replace(example, multi=head.gives_all_answers) for example in examples)
+        return map(from_prediction, asked, found)
 
 
-def _settled(part: Path) -> tuple[int, int]:
-    """The lines and bytes to keep. Failures at the end may be what stopped the run."""
+def _finished_lines(part: Path) -> tuple[int, int]:
+    """The number of lines and bytes to keep. Failures at the end are tried again."""
     done = size = 0
     with part.open("rb") as file:
         for count, line in enumerate(file, 1):

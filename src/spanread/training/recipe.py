@@ -23,8 +23,8 @@ from spanread.heads.registry import HEADS
 Share = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
-# These change how a run is computed or watched, not what it is taught. They may differ on resuming.
-INCIDENTAL = {
+# These change how a run is computed or watched, and not what the model learns.
+MAY_CHANGE_ON_RESUME = {
     "precision",
     "device",
     "micro_batch_tokens",

@@ -28,15 +28,15 @@ from spanread.models.stored import (
     write_json,
 )
 from spanread.runtimes.torch import save_model
-from spanread.training.recipe import INCIDENTAL, Recipe
+from spanread.training.recipe import MAY_CHANGE_ON_RESUME, Recipe
 
 # What each kind of run writes beside its record before it has saved any work.
 _LOGS = {RUN_FILE: (METRICS_FILE, CURVES_FILE), FOLDED_RUN_FILE: (FOLDS_FILE, EXAMPLES_FILE)}
 
 
 @dataclass(frozen=True)
-class Run:
-    """An `inner` run is a fold or another stage of a larger one."""
+class RunFolder:
+    """The files of a run. An `inner` one is a fold or another stage of a larger run."""
 
     path: Path
     record_file: str = RUN_FILE
@@ -49,7 +49,7 @@ class Run:
     def earlier(self, recipe: Recipe, data: str) -> RunRecord | None:
         """The record of this same run, if it was begun before.
 
-        A different run that ended before it saved any work gives way. Other content is refused.
+        A different run that ended before it saved any work is deleted. Other content is refused.
         """
         stored = [
             path for name in (RUN_FILE, FOLDED_RUN_FILE) if (path := self.path / name).exists()
@@ -64,7 +64,7 @@ class Run:
         # A finished model must not pass for one that was trained in another precision.
         fixed = {"precision"} if "result" in record and not self.inner else set()
         with opening(stored[0]):
-            asked = Recipe(**record["asked"]).model_dump(exclude=INCIDENTAL - fixed)
+            asked = Recipe(**record["asked"]).model_dump(exclude=MAY_CHANGE_ON_RESUME - fixed)
         changes = [f"{key} was {old}" for key, old in asked.items() if old != getattr(recipe, key)]
         if changes := changes + ["the data was not the same"] * (record["data"] != data):
             if "result" not in record and self._clear_if_no_work():
@@ -94,7 +94,7 @@ class Run:
     def write_record(self, record: RunRecord) -> None:
         write_json(self.path / self.record_file, record)
 
-    def undo_if_bare(self) -> None:
+    def remove_if_empty(self) -> None:
         """Empty the folder, if it holds only what a run writes as it begins."""
         for folder in [*self.path.glob("stages/*/"), self.path / "stages"]:
             with suppress(OSError):
@@ -123,16 +123,12 @@ class Run:
         return state
 
     def save_model(
-        self, model: Any, folder: ModelFolder, recipe: Recipe, learned: Provenance
+        self, model: Any, folder: ModelFolder, recipe: Recipe, provenance: Provenance
     ) -> None:
         with staging(self.path) as scratch:
             save_model(model, scratch)
-            save_tokenizer(folder, recipe, scratch)
+            folder.copy(TOKENIZER_FILES, scratch)
+            if recipe.lower_case:  # Stored as a step of the tokenizer, so every reader applies it.
+                folder.tokenizer.backend.save(str(scratch / TOKENIZER_FILE))
             folder.write_settings(scratch)
-            learned.write(scratch)
-
-
-def save_tokenizer(folder: ModelFolder, recipe: Recipe, target: Path) -> None:
-    folder.copy(TOKENIZER_FILES, target)
-    if recipe.lower_case:  # As a step of the tokenizer, it goes wherever the folder does.
-        folder.tokenizer.backend.save(str(target / TOKENIZER_FILE))
+            provenance.write(scratch)

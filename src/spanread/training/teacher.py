@@ -1,4 +1,4 @@
-"""Whatever labels text for a student, and which part of it may teach a fold."""
+"""The teacher: the reader that gives pseudo-labels to a student model."""
 
 import os
 import re
@@ -16,12 +16,12 @@ from spanread.models.manifest import is_blend, leaves
 from spanread.models.provenance import Provenance
 from spanread.reading.reader import BaseReader
 from spanread.records import Example
-from spanread.training.leaks import Source
+from spanread.training.leaks import LabelSource
 
 
 @dataclass(frozen=True)
 class Teacher:
-    """`folders` are the single models that it is made of. It is in memory only while it labels."""
+    """`folders` are its member models. It is loaded only while it labels."""
 
     name: str
     identity: str
@@ -40,7 +40,7 @@ class Teacher:
         )
 
     @cached_property
-    def learned(self) -> Provenance:
+    def provenance(self) -> Provenance:
         return Provenance.of(*self.folders)
 
     @cached_property
@@ -49,9 +49,9 @@ class Teacher:
         return ModelFolder.open(self.folders[0], weights=False) if self.folders else None
 
     def for_fold(self, fold: int, validation: list[Example]) -> Self:
-        """Itself if it never saw the fold, or else its folded runs' models that did not."""
+        """The teacher for a fold: this one, without any members that have seen the fold."""
         known = hashes(validation)
-        if self.learned.disjoint_from(known):
+        if self.provenance.disjoint_from(known):
             return self
         clean = [folder for folder in self.folders if Provenance.of(folder).disjoint_from(known)]
         if set(map(_run_of, clean)) != set(map(_run_of, self.folders)):
@@ -59,7 +59,7 @@ class Teacher:
                 "Leave out --teacher, so that each fold trains its own, or give a run with the "
                 "same data, --folds and fold_seed."
             )
-            raise Source(self.name, self.learned).leak(validation, f"fold {fold}", advice)
+            raise LabelSource(self.name, self.provenance).leak(validation, f"fold {fold}", advice)
 
         def opener(device: str) -> BaseReader:
             readers = [open_reader(folder, device=device) for folder in clean]
