@@ -111,7 +111,8 @@ class OnnxRuntime:
             states = States(*found)
             # A dropped token is still attended to in this one layer, whose keys are made already.
             rows = inputs.between_layers(done, states) if inputs.between_layers else None
-            rows = np.arange(len(alive)) if rows is None else rows
+            if rows is None or not self._folder.architecture.skimmable:
+                rows = np.arange(len(alive))
             if not len(rows):
                 return outputs
             found = self._encoder.run_layer(session, feed | states._asdict() | {"rows": rows})
