@@ -72,6 +72,22 @@ ARCHITECTURES = {
             feed_forward_norm="output_layer_norm",
         ),
     ),
+    "modernbert": Architecture(
+        graph="modernbert",
+        activation_key="hidden_activation",
+        names=WeightNames(
+            word_embeddings="embeddings.tok_embeddings",
+            embedding_norm="embeddings.norm",
+            qa_output="classifier",
+            layer="layers",
+            query_key_value=("attn.Wqkv",),
+            attention_output="attn.Wo",
+            attention_norm="attn_norm",
+            feed_forward_in="mlp.Wi",
+            feed_forward_out="mlp.Wo",
+            feed_forward_norm="mlp_norm",
+        ),
+    ),
     "bart": Architecture(tokenizer="bpe"),
     "big_bird": Architecture(long_windows=True),
     "longformer": Architecture(
