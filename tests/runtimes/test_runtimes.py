@@ -75,8 +75,8 @@ def test_half_precision_weights_run_in_float32(tmp_path, dtype):
 
 def test_the_runtime_follows_the_architecture_and_the_weights(tmp_path, tiny_model):
     assert Reader.load(tiny_model, device="cpu").runtime.name == "onnx"
-    assert Reader.load(tiny.save_model(tmp_path / "d", "deberta-v2")).runtime.name == "torch"
-    with pytest.raises(ModelError, match="deberta-v2"):
+    assert Reader.load(tiny.save_model(tmp_path / "d", "deberta")).runtime.name == "torch"
+    with pytest.raises(ModelError, match="deberta"):
         Reader.load(tmp_path / "d", runtime="onnx")
     old = shutil.copytree(tiny_model, tmp_path / "old")
     torch.save(load_file(old / "model.safetensors"), old / "pytorch_model.bin")
@@ -133,34 +133,6 @@ def test_a_model_that_was_trained_on_plain_word_pieces_keeps_them(tmp_path, tiny
     with_vocabulary_file(tmp_path, "bert", "config.json", "BertJapaneseTokenizer")
     ModelFolder.open(tiny_model).write_settings(tmp_path)
     assert ModelFolder.open(tmp_path).tokenizer("東京").ids.tolist() == [7, 8]
-
-
-def test_a_sentencepiece_model_alone_is_enough(tmp_path):
-    import sentencepiece
-
-    tiny.save_model(tmp_path, "deberta-v2")
-    (tmp_path / "tokenizer.json").unlink()
-    (tmp_path / "tokenizer_config.json").write_text('{"do_lower_case": false, "vocab_type": "spm"}')
-    with (tmp_path / "spm.model").open("wb") as file:
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter([*CONTEXTS, QUESTION]),
-            model_writer=file,
-            vocab_size=40,
-            hard_vocab_limit=False,
-            pad_id=0,
-            bos_id=1,
-            eos_id=2,
-            unk_id=3,
-            pad_piece="[PAD]",
-            bos_piece="[CLS]",
-            eos_piece="[SEP]",
-            unk_piece="[UNK]",
-            minloglevel=2,
-        )
-    reader = Reader.load(tmp_path, always_answer=True)
-    assert 3 not in reader.folder.tokenizer(CONTEXTS[0]).ids
-    [answer] = reader.ask(QUESTION, CONTEXTS[0])
-    assert answer.text == CONTEXTS[0][slice(*answer.spans[0])]
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,14 @@ ARCHITECTURES = {
             feed_forward_norm="mlp_norm",
         ),
     ),
+    # DeBERTa-v3 has this model type too.
+    "deberta-v2": Architecture(
+        graph="deberta",
+        tokenizer="deberta-sentencepiece",
+        names=WeightNames(
+            query_key_value=tuple(f"attention.self.{x}_proj" for x in ("query", "key", "value"))
+        ),
+    ),
     "bart": Architecture(tokenizer="bpe"),
     "big_bird": Architecture(long_windows=True),
     "longformer": Architecture(

@@ -9,7 +9,8 @@ from tokenizers import models, normalizers, pre_tokenizers, processors
 
 from spanread.errors import ModelError, require
 from spanread.models.architectures import ARCHITECTURES, Architecture
-from spanread.models.stored import TOKENIZER_FILE
+from spanread.models.deberta_tokenizer import deberta_tokenizer
+from spanread.models.stored import TOKENIZER_FILE, read_foreign_json
 from spanread.text.tokens import Tokenizer
 
 # A tokenizer's class is named after an architecture, as XLMRobertaTokenizer is after xlm-roberta.
@@ -20,7 +21,7 @@ _GENERIC = ("", "pretrained", "tokenizersbackend")
 
 def open_tokenizer(folder: Path, architecture: Architecture, config: dict[str, Any]) -> Tokenizer:
     """`config` is the folder's tokenizer_config.json, which overrides tokenizer.json."""
-    backend = _backend(folder, architecture, str(config.get("tokenizer_class") or ""))
+    backend = _backend(folder, architecture, config)
     if isinstance(backend.normalizer, normalizers.BertNormalizer):
         for theirs, ours in [
             ("do_lower_case", "lowercase"),
@@ -35,9 +36,10 @@ def open_tokenizer(folder: Path, architecture: Architecture, config: dict[str, A
 
 
 def _backend(
-    folder: Path, architecture: Architecture, tokenizer_class: str
+    folder: Path, architecture: Architecture, config: dict[str, Any]
 ) -> tokenizers.Tokenizer:
     """The tokenizer's class decides its kind, and the architecture does if no class is named."""
+    tokenizer_class = str(config.get("tokenizer_class") or "")
     name = tokenizer_class.removesuffix("Fast").removesuffix("Tokenizer").lower()
     kind = architecture.tokenizer if name in _GENERIC else _KINDS.get(name)
     if "japanese" in name:  # It splits words with MeCab or the like, even beside a tokenizer.json.
@@ -57,7 +59,11 @@ def _backend(
         backend.post_processor = processors.RobertaProcessing(*_with_ids(backend, "</s>", "<s>"))
         return backend
     if kind == "xlm-sentencepiece" and (folder / "sentencepiece.bpe.model").exists():
-        return _xlm_roberta((folder / "sentencepiece.bpe.model").read_bytes())
+        return _xlm_roberta(_sentencepiece(folder / "sentencepiece.bpe.model"))
+    if kind == "deberta-sentencepiece" and (folder / "spm.model").exists():
+        added = read_foreign_json(folder / "added_tokens.json")
+        if found := deberta_tokenizer(_sentencepiece(folder / "spm.model"), config, added):
+            return found
     require("torch", f"The tokenizer in {folder}", "transformers")
     from transformers import AutoTokenizer
 
@@ -75,9 +81,13 @@ def _no_offsets(folder: Path, tokenizer_class: str) -> ModelError:
     )
 
 
-def _xlm_roberta(stored: bytes) -> tokenizers.Tokenizer:
+def _sentencepiece(path: Path) -> Any:
+    messages = import_module("sentencepiece.sentencepiece_model_pb2")
+    return messages.ModelProto.FromString(path.read_bytes())
+
+
+def _xlm_roberta(model: Any) -> tokenizers.Tokenizer:
     """XLM-R replaces SentencePiece's three special tokens with four, which shifts every id."""
-    model = import_module("sentencepiece.sentencepiece_model_pb2").ModelProto.FromString(stored)
     special = ["<s>", "<pad>", "</s>", "<unk>"]
     pieces = [(name, 0.0) for name in special] + [(p.piece, p.score) for p in model.pieces[3:]]
     backend = tokenizers.Tokenizer(models.Unigram(pieces, special.index("<unk>")))

@@ -20,6 +20,7 @@ ACTIVATIONS = {
     "gelu_new": ("FastGelu", FUSED),
     "gelu_pytorch_tanh": ("FastGelu", FUSED),
     "relu": ("Relu", ""),
+    "tanh": ("Tanh", ""),
 }
 
 
@@ -73,11 +74,11 @@ class Graph:
         )
         return name
 
-    def _parameters(self, part: str) -> list[str]:
+    def parameters(self, part: str) -> list[str]:
         return [self.constant(self._weight(f"{part}.{kind}")) for kind in ("weight", "bias")]
 
     def linear(self, x: str, part: str) -> str:
-        return self.node("Gemm", x, *self._parameters(part), transB=1)
+        return self.node("Gemm", x, *self.parameters(part), transB=1)
 
     def dense(self, x: str, part: str, block: int, by_token: bool = False) -> str:
         """A linear layer, which is quantised if this is an int8 graph.
@@ -113,7 +114,7 @@ class Graph:
         return self.node("Reshape", x, self.node("Constant", value_ints=[-1, width]))
 
     def norm(self, x: str, part: str) -> str:
-        return self.node("LayerNormalization", x, *self._parameters(part), epsilon=self._epsilon)
+        return self.node("LayerNormalization", x, *self.parameters(part), epsilon=self._epsilon)
 
     def activate(self, x: str, activation: str) -> str:
         operator, domain = ACTIVATIONS[activation]
