@@ -12,7 +12,7 @@ from spanread import Answer, Prediction, Reader
 from spanread.reading.options import ReadOptions
 from spanread.records import BadRecord
 from spanread.server.routes import create_app
-from spanread.server.running import claim
+from spanread.server.running import bind
 
 # Seconds. No test waits this long unless it is failing, however busy the machine is.
 PATIENCE = 120
@@ -22,7 +22,7 @@ PATIENCE = 120
 def serving(reader, *arguments, **keys):
     """A client of a server that runs in a thread."""
     server = uvicorn.Server(uvicorn.Config(create_app(reader, *arguments, **keys), log_config=None))
-    with claim("127.0.0.1", 0, None) as socket:
+    with bind("127.0.0.1", 0, None) as socket:
         socket.listen()
         url = f"http://127.0.0.1:{socket.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([socket],), daemon=True)

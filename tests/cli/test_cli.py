@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from spanread import ModelError
 from spanread.cli import progress
 from spanread.cli.main import cli
-from spanread.cli.reading_options import Reading, reading_options
+from spanread.cli.reading_options import reading_options
 
 
 @pytest.mark.parametrize("name", cli.list_commands(click.Context(cli)))
@@ -46,10 +46,10 @@ def test_version():
     ],
 )
 def test_a_failure_is_one_message(monkeypatch, error, status, message):
-    def fail(self):
+    def fail():
         raise error
 
-    monkeypatch.setattr(Reading, "open", fail)
+    monkeypatch.setattr("spanread.Reader.load", fail)
     result = CliRunner().invoke(cli, ["ask", "Why?", "--text", "So."])
     assert (result.exit_code, result.stdout, result.stderr) == (status, "", message + "\n")
 
@@ -65,7 +65,7 @@ def test_a_closed_pipe_ends_quietly():
 
 def test_only_the_options_given_reach_the_reader():
     seen = []
-    command = click.command("read")(reading_options(lambda reading: seen.append(reading.given)))
+    command = click.command("read")(reading_options(lambda reading: seen.append(reading)))
     CliRunner().invoke(command, [])
     CliRunner().invoke(command, ["--all", "--threshold", "0", "--top-k", "3"])
     assert seen == [{}, {"all_answers": True, "threshold": 0, "top_k": 3}]

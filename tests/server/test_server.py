@@ -145,7 +145,7 @@ def test_a_large_body_is_refused_with_or_without_its_length(client):
 
 
 def test_a_body_that_stalls_is_given_up(client, monkeypatch):
-    monkeypatch.setattr(bodies, "PATIENCE", 0.05)
+    monkeypatch.setattr(bodies, "TIMEOUT", 0.05)
     with begin(client, b"{", length=100) as connection:
         assert connection.recv(12) == b"HTTP/1.1 408"
 

@@ -1,6 +1,7 @@
-"""The arguments and options that the commands which read data share."""
+"""The arguments and options that several commands share."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,9 +11,20 @@ from spanread.documents.decoding import using_encoding
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-data_argument = click.argument(
-    "data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+PATH = click.Path(exists=True, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+data_argument = click.argument("data", nargs=-1, required=True, type=PATH)
+device_option = click.option("--device", metavar="NAME", help="cpu, cuda, mps or npu.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+empty_negatives_option = click.option(
+    "--empty-negatives",
+    is_flag=True,
+    help="Take a text with no label at all in a doccano export as a negative, not as unlabelled.",
 )
+# An integer option that is None unless it is given.
+int_option = partial(click.option, type=int, metavar="N")
+count_option = partial(int_option, type=click.IntRange(min=1))
 
 
 def _use_encoding(context: click.Context, _option: click.Parameter, name: str | None) -> None:
@@ -39,9 +51,7 @@ def output_option(metavar: str, help: str = "The folder to write.") -> Callable[
 def data_options(command: Command) -> Command:
     """Add the parameters `columns` and `corrections`, to be passed on to `load` or `stream`."""
     command = click.option(
-        "--corrections",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="A table or JSONL file of ids and the labels that replace theirs.",
+        "--corrections", type=FILE, help="A table or JSONL file of ids and their corrected labels."
     )(command)
     return click.option(
         "--column",

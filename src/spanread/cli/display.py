@@ -1,7 +1,7 @@
-"""Answers as a terminal shows them."""
+"""Formatting answers and scores for the terminal."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import click
 
@@ -34,6 +34,21 @@ def show_answers(prediction: Prediction, documents: Sequence[Document]) -> str:
 def show_unlocated(count: int) -> str:
     were = "were" if count > 1 else "was"
     return f"Warning: {count:,} of the LLM's quotations could not be located, and {were} left out."
+
+
+def echo_scores(
+    title: str,
+    scores: Mapping[str, float],
+    calibration_error: float | None = None,
+    notes: Mapping[str, str] | None = None,
+) -> None:
+    """Print a title and a column of scores, with any note beside its score."""
+    if scores:
+        click.echo(title)
+    for name, value in scores.items():
+        click.echo(f"  {name:<26}{value:6.2f}{(notes or {}).get(name, '')}")
+    if calibration_error is not None:
+        click.echo(f"  {'calibration error':<26}{calibration_error:6.3f}")
 
 
 def _in_sentence(text: str, answer: Answer, within: Span) -> str:

@@ -12,20 +12,17 @@ import click
 
 from spanread.cli import commands
 from spanread.cli.data_options import ENCODING
-from spanread.cli.terminal import tell
+from spanread.cli.terminal import BAD_INPUT, INTERRUPTED, tell
 from spanread.errors import SpanreadError
 
-BAD_INPUT = 2
-_INTERRUPTED = 130
 
-
-class _Messages(logging.Handler):
+class _TerminalHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = f"{record.levelname.title()}: " if record.levelno >= logging.WARNING else ""
         tell(label + record.getMessage())
 
 
-def _cause(error: Exception) -> str:
+def _error_message(error: Exception) -> str:
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
     place = f"{error.filename2 or error.filename}: " if error.filename else ""
@@ -48,9 +45,9 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        logger, messages = logging.getLogger("spanread"), _Messages()
+        logger, handler = logging.getLogger("spanread"), _TerminalHandler()
         level, propagate = logger.level, logger.propagate
-        logger.addHandler(messages)
+        logger.addHandler(handler)
         logger.setLevel(logging.INFO)
         logger.propagate = False  # Some libraries give the root logger a handler of their own.
         try:
@@ -58,16 +55,16 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when stdout's reader has gone.
         except (SpanreadError, OSError) as error:
-            tell(f"Error: {_cause(error)}")
+            tell(f"Error: {_error_message(error)}")
             ctx.exit(BAD_INPUT)
         except MemoryError:
             tell("Error: Out of memory. Split the input into smaller files, or free some memory.")
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt:
             tell("Interrupted.")
-            ctx.exit(_INTERRUPTED)
+            ctx.exit(INTERRUPTED)
         finally:
-            logger.removeHandler(messages)
+            logger.removeHandler(handler)
             logger.setLevel(level)
             logger.propagate = propagate
 

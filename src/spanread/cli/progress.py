@@ -22,17 +22,17 @@ def progress(
     a short job.
     """
     terminal = sys.stderr.isatty()
-    pause = _SECONDS_BETWEEN_REDRAWS if terminal else _SECONDS_BETWEEN_LINES
+    interval = _SECONDS_BETWEEN_REDRAWS if terminal else _SECONDS_BETWEEN_LINES
     began = shown = monotonic()
     try:
         for count, item in enumerate(items, done + 1):
             yield item
-            if (now := monotonic()) - shown >= pause:
+            if (now := monotonic()) - shown >= interval:
                 shown = now
-                tell(_line(count, total, (count - done) / (now - began), unit), passing=True)
+                tell(_line(count, total, (count - done) / (now - began), unit), transient=True)
     finally:
         if terminal:
-            tell("", passing=True)
+            tell("", transient=True)
 
 
 def _line(count: int, total: int | None, rate: float, unit: str) -> str:

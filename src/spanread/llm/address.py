@@ -1,4 +1,4 @@
-"""An endpoint's address, and which key may go there."""
+"""Validating an endpoint's URL, and choosing the API key that may be sent to it."""
 
 import os
 import re
@@ -11,8 +11,8 @@ _OPENAI = "https://api.openai.com"
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 
 
-def checked(url: str) -> str:
-    """The base address, which is safe to show. A refused one is not repeated: it may hold a key."""
+def base_url(url: str) -> str:
+    """Return the base URL, which is safe to show. Errors do not quote it: it may hold a key."""
     if re.search(r"[@?#]", url):
         raise DataError(
             "The --llm address has a user name, password or query in it. Give the bare address, "
@@ -20,18 +20,18 @@ def checked(url: str) -> str:
         )
     try:
         parts = urlsplit(url.strip())
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        sound = False
-    if not sound or re.search(r"[\s\x00-\x1f\x7f]", url.strip()):
+        valid = False
+    if not valid or re.search(r"[\s\x00-\x1f\x7f]", url.strip()):
         raise DataError("The --llm address is not a URL. Give one like http://localhost:8080/v1.")
     return parts.geturl().rstrip("/").removesuffix("/chat/completions")
 
 
 def is_openai(url: str) -> bool:
     """Whether the OPENAI_ variables were set with this host in mind."""
-    meant = os.environ.get("OPENAI_BASE_URL") or _OPENAI
-    return url.lower().split("/")[:3] == meant.lower().split("/")[:3]
+    expected = os.environ.get("OPENAI_BASE_URL") or _OPENAI
+    return url.lower().split("/")[:3] == expected.lower().split("/")[:3]
 
 
 def key_for(url: str) -> tuple[str, str]:

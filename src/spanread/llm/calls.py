@@ -1,4 +1,4 @@
-"""Calling an endpoint from several threads, within one bound for the whole reader."""
+"""Calling an endpoint from several threads, with one concurrency limit for the reader."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -26,15 +26,15 @@ def spawn(function: Callable[[T], R], item: T) -> Future[R]:
 
 
 class Calls:
-    """The requests of one run. Once `stop` is set no more start, and `fatal` may say why."""
+    """The requests of one run. None starts once `stop` is set; `fatal` is the error, if any."""
 
     def __init__(self, slots: Semaphore) -> None:
         self._slots = slots
         self.stop = Event()
         self.fatal: EndpointError | None = None
 
-    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """Results in order. Slots are taken one by one, so long documents let short ones in."""
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Map in parallel. Slots are taken one at a time, so that other questions get turns."""
         failed = Event()
 
         def call(item: T) -> R:

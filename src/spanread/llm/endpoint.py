@@ -1,8 +1,9 @@
-"""Chat completions, from any thread, and what each way of failing means."""
+"""A thread-safe chat completions client, with retries and the classification of errors."""
 
 import json
 import logging
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from itertools import product
@@ -13,17 +14,17 @@ from typing import Any
 import openai
 
 from spanread.errors import SpanreadError
-from spanread.llm import address
+from spanread.llm.address import KEY, base_url, is_openai, key_for
 from spanread.llm.failures import EndpointError, ReplyError, RequestError, TooLongError
 
 log = logging.getLogger("spanread")
 
 FIRST_WAIT, _LONGEST_WAIT = 0.5, 120
-# Seven doubling waits outlast a limit that is counted by the minute.
+# Seven retries with exponential backoff outlast a per-minute rate limit.
 _RETRIES, _RETRIES_WHEN_LIMITED = 3, 7
-_SHORTEST_SECRET, _SHOWN = 8, 300
+_SHORTEST_SECRET, _SHOWN_CHARACTERS = 8, 300
 
-# The client adds others from OPENAI_ variables, which are no business of another host.
+# Other headers come from OPENAI_ variables, and must not be sent to another host.
 _PLAIN_HEADER = re.compile(
     r"host|connection|accept.*|content-.*|user-agent|x-stainless-raw-response", re.I
 )
@@ -46,42 +47,39 @@ _STATUSES = {
     f"rate.?limit|{_NO_QUOTA}": 429,
     f"invalid_request|{_TOO_LONG.pattern}": 400,
 }
-_HARMLESS = [
+_HARMLESS_MESSAGES = [
     {"role": "system", "content": "Reply with one word."},
     {"role": "user", "content": "<document>\nGood morning.\n</document>"},
 ]
 
 
 class _StatusError(Exception):
-    """An error that the server reported, with an HTTP status or inside a reply."""
-
-    def __init__(self, status: int, body: str) -> None:
-        self.status, self.body = status, body
+    """An error that the server reported. Its arguments are the HTTP status and the body."""
 
 
 class Endpoint:
     def __init__(self, url: str, model: str) -> None:
-        self.url, self.model = address.checked(url), model
-        self._variable, self._key = address.key_for(self.url)
-        self._is_openai = address.is_openai(self.url)
+        self.url, self.model = base_url(url), model
+        self._variable, self._key = key_for(self.url)
+        self._is_openai = is_openai(self.url)
         # A proxy could read plain HTTP, and a redirect could lead anywhere.
         transport = openai.DefaultHttpxClient(
             follow_redirects=False,
             trust_env=self.url.startswith("https:"),
-            event_hooks={"request": [self._sign]},
+            event_hooks={"request": [self._set_headers]},
         )
         # The client's own retries cannot be interrupted, and pause only the thread that was told.
         self._client = openai.OpenAI(
             base_url=self.url, api_key="unused", max_retries=0, http_client=transport
         )
         self._takes_temperature = True
-        # Whether the endpoint takes each general form of schema, as far as that is known.
+        # Whether the endpoint takes each schema, apart from its enums, once that is known.
         self._takes_schema: dict[str, bool] = {}
         self._last_served = 0.0
         self._paused_until = 0.0
         self._reached = False
 
-    def _sign(self, request: Any) -> None:
+    def _set_headers(self, request: Any) -> None:
         for name in list(request.headers):
             if name == "authorization" or not (self._is_openai or _PLAIN_HEADER.fullmatch(name)):
                 del request.headers[name]
@@ -91,36 +89,38 @@ class Endpoint:
     def complete(self, messages: list[Any], schema: dict[str, Any], stop: Event) -> str | None:
         """The text of the model's reply; None if it refused. Setting `stop` ends any wait."""
         general = _without_enums(schema)
-        kind = json.dumps(general)
+        schema_key = json.dumps(general)
         # An endpoint may reject schemas, the temperature, or just the options of this question.
-        schemas = [schema, *[general] * (general != schema)] * self._takes_schema.get(kind, True)
+        forms = [schema] if general == schema else [schema, general]
+        schemas = forms if self._takes_schema.get(schema_key, True) else []
         attempts = list(product([0] * self._takes_temperature + [None], [*schemas, None]))
         while True:
             temperature, form = attempts.pop(0)
             try:
                 body = self._send(messages, _parameters(temperature, form), stop)
             except _StatusError as error:
-                if error.status == 403 and self._forbids_only_this(error.body, stop):
-                    raise RequestError(self._said(error.status, error.body)) from None
-                failure = self._failure(error.status, error.body)
-                named = [name for name in _parameters(temperature, form) if name in error.body]
-                bad_request = error.status in (400, 422) and type(failure) is RequestError
+                status, body = error.args
+                if status == 403 and self._forbids_only_this(body, stop):
+                    raise RequestError(self._describe(status, body)) from None
+                failure = self._failure(status, body)
+                named = [name for name in _parameters(temperature, form) if name in body]
+                bad_request = status in (400, 422) and type(failure) is RequestError
                 if "temperature" in named:
                     attempts = [attempt for attempt in attempts if attempt[0] is None]
                 if not (attempts and (named or bad_request)):
                     raise failure from None
             else:
                 self._takes_temperature &= temperature is not None
-                self._takes_schema[kind] = bool(form or self._takes_schema.get(kind))
+                self._takes_schema[schema_key] = bool(form or self._takes_schema.get(schema_key))
                 return self._content(body)
 
     def _forbids_only_this(self, body: str, stop: Event) -> bool:
         """Whether an HTTP 403 is about the text, as a filter's is, and not about the key."""
         if not _FLAGGED.search(body):
             try:
-                self._send(_HARMLESS, {}, stop)
+                self._send(_HARMLESS_MESSAGES, {}, stop)
             except _StatusError as error:
-                return error.status not in (401, 403)
+                return error.args[0] not in (401, 403)
         return True
 
     def _send(self, messages: list[Any], extras: dict[str, Any], stop: Event) -> str:
@@ -134,10 +134,8 @@ class Endpoint:
             except openai.APIConnectionError as error:
                 self._check_connection(error, attempt)
             else:
-                self._reached, body, headers = True, str(reply.text), reply.headers
-                status = (
-                    _inner_status(body) if 200 <= reply.status_code < 300 else reply.status_code
-                )
+                self._reached, body, status = True, str(reply.text), reply.status_code
+                status = _inner_status(body) if 200 <= status < 300 else status
                 if status == 200:
                     self._last_served = monotonic()
                     return body
@@ -147,9 +145,9 @@ class Endpoint:
                     raise _StatusError(status, body)
                 if attempt >= (_RETRIES_WHEN_LIMITED if status == 429 else _RETRIES):
                     if status == 429 and self._last_served > begun:  # Others still get through.
-                        raise RequestError(self._said(status, body))
+                        raise RequestError(self._describe(status, body))
                     raise _StatusError(status, body)
-                asked = _retry_after(headers.get("retry-after-ms"), headers.get("retry-after"))
+                asked = _retry_after(reply.headers)
                 if asked or status == 429:
                     self._pause(wait := asked or wait)
             attempt += 1
@@ -176,7 +174,7 @@ class Endpoint:
     def _check_connection(self, error: openai.APIConnectionError, attempt: int) -> None:
         """Raise unless the request is worth sending again."""
         cause = error.__cause__ or error
-        why = self._shown(str(cause)) or type(cause).__name__
+        why = self._displayable(str(cause)) or type(cause).__name__
         if type(cause).__name__ in ("ConnectError", "ConnectTimeout", "ProxyError"):
             if attempt >= _RETRIES or not self._reached:
                 raise EndpointError(
@@ -192,27 +190,27 @@ class Endpoint:
                 f"{self.url} does not accept the key in {self._variable} for {self.model} "
                 f"(HTTP {status}). Check the key."
                 if self._key
-                else f"{self.url} wants a key (HTTP {status}). Put it in {address.KEY}."
+                else f"{self.url} wants a key (HTTP {status}). Put it in {KEY}."
             )
         if status < 400:
             return EndpointError(
                 f"{self.url} redirects (HTTP {status}), and text goes only to the address that "
                 "you name. Give --llm the final address."
             )
-        said = self._said(status, body)
+        message = self._describe(status, body)
         if status == 402 or _NO_QUOTA in body:
-            return EndpointError(f"{said} Check the account's credit.")
+            return EndpointError(f"{message} Check the account's credit.")
         if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(body)):
-            return TooLongError(said)
+            return TooLongError(message)
         if status in (404, 405) or _NO_MODEL.search(body):
             return EndpointError(
-                f"{said} Check the model's name, {self.model}, and the address, which usually "
+                f"{message} Check the model's name, {self.model}, and the address, which usually "
                 "ends in /v1."
             )
-        return RequestError(said)
+        return RequestError(message)
 
-    def _said(self, status: int, body: str) -> str:
-        return f"The LLM at {self.url} replied HTTP {status}: {self._shown(_message(body))}"
+    def _describe(self, status: int, body: str) -> str:
+        return f"The LLM at {self.url} replied HTTP {status}: {self._displayable(_message(body))}"
 
     def _content(self, body: str) -> str | None:
         try:
@@ -225,7 +223,7 @@ class Endpoint:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise RequestError(
                 f"The LLM at {self.url} sent something other than a chat completion: "
-                f"{self._shown(_message(body))} Check the address."
+                f"{self._displayable(_message(body))} Check the address."
             ) from None
         if finish in ("length", "max_tokens", "model_length"):
             raise ReplyError(
@@ -239,11 +237,11 @@ class Endpoint:
         return content
 
     def _without_key(self, text: str) -> str:
-        """A short key is a placeholder, such as EMPTY, that a document may well contain."""
+        """Redact the key, unless it is a short placeholder such as EMPTY, which texts may hold."""
         return text.replace(self._key, "[key]") if len(self._key) >= _SHORTEST_SECRET else text
 
-    def _shown(self, text: str) -> str:
-        return " ".join(self._without_key(text).split())[:_SHOWN]
+    def _displayable(self, text: str) -> str:
+        return " ".join(self._without_key(text).split())[:_SHOWN_CHARACTERS]
 
 
 def _parameters(temperature: int | None, schema: dict[str, Any] | None) -> dict[str, Any]:
@@ -291,10 +289,11 @@ def _message(body: str) -> str:
     return f"{str(found).strip().rstrip('.') or 'nothing more'}."
 
 
-def _retry_after(milliseconds: str | None, value: str | None) -> float:
+def _retry_after(headers: Mapping[str, str]) -> float:
     """The seconds that a server asks for, as a number or a date; 0 if it does not say."""
+    milliseconds, value = headers.get("retry-after-ms"), headers.get("retry-after", "")
     with suppress(ValueError):
         return max(0.0, float(milliseconds) / 1000 if milliseconds else float(value or 0))
     with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(value or "").timestamp() - time())
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time())
     return 0.0

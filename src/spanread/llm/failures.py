@@ -1,4 +1,4 @@
-"""The ways in which an endpoint or its model fails, by how much of a run each ends."""
+"""The errors of an LLM endpoint. Each ends either one question or the whole run."""
 
 from spanread.errors import ModelError, SpanreadError
 

@@ -1,4 +1,4 @@
-"""Stretches of documents laid end to end, as the model sees them."""
+"""Parts of documents joined into the one text that the LLM reads."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ TOKEN = regex.compile(
 
 
 class JoinedText:
-    """Each piece is a document's position among `sources`, a start and an end."""
+    """Joins `pieces`, each of which is an index into `sources`, a start and an end."""
 
     def __init__(self, sources: Sequence[Document], pieces: list[tuple[int, int, int]]) -> None:
         self._sources, self._pieces = sources, pieces

@@ -22,11 +22,11 @@ from spanread.reading.stopping import stop_if_abandoned
 from spanread.records import BadRecord, Example, Prediction
 
 _CONCURRENCY, _MOST_CONCURRENCY = 4, 256
-# Questions in hand for each request, so that one slow reply does not leave the rest idle.
+# Questions started for each concurrent request, so that a slow reply leaves no slot idle.
 _AHEAD = 4
 _MOST_FAILURES_IN_A_ROW = 20
-_GLANCE = 0.1
-_TRIAL = Example(question="Where is the key?", context="The key is in the box.")
+_POLL_SECONDS = 0.1
+_TEST_EXAMPLE = Example(question="Where is the key?", context="The key is in the box.")
 
 
 class LLMReader(AnswerOnlyReader):
@@ -76,7 +76,7 @@ class LLMReader(AnswerOnlyReader):
                     return
                 name, future = running.popleft()
                 stop_if_abandoned()
-                while not wait([future], _GLANCE).done:
+                while not wait([future], _POLL_SECONDS).done:
                     stop_if_abandoned()
                 try:
                     prediction, failures = future.result(), 0
@@ -84,8 +84,8 @@ class LLMReader(AnswerOnlyReader):
                     if calls.fatal:
                         raise calls.fatal from None
                     failures = failures + 1 if isinstance(error, RequestError) else 0
-                    ours = isinstance(error, ReplyError | RequestError)
-                    prediction = Prediction(name, error=str(error), reader_failed=ours)
+                    reader_failed = isinstance(error, ReplyError | RequestError)
+                    prediction = Prediction(name, error=str(error), reader_failed=reader_failed)
                 if failures == _MOST_FAILURES_IN_A_ROW:
                     self._stop_unless_working(calls)
                     failures = 0
@@ -94,10 +94,10 @@ class LLMReader(AnswerOnlyReader):
             calls.stop.set()
 
     def _stop_unless_working(self, calls: Calls) -> None:
-        """Tell a broken endpoint from texts that it will never take, which a run must get past."""
+        """Ask a trivial question, to tell a broken endpoint from texts that it rejects."""
         try:
             with suppress(ReplyError):
-                LLMQuery(_TRIAL, ReadOptions(), self.endpoint, calls).prediction()
+                LLMQuery(_TEST_EXAMPLE, ReadOptions(), self.endpoint, calls).prediction()
         except RequestError as error:
             raise calls.fatal or EndpointError(
                 f"{_MOST_FAILURES_IN_A_ROW} questions in a row failed, so the run stops. {error}"

@@ -1,4 +1,4 @@
-"""How a model says, in English or Chinese, that it has no answer."""
+"""Recognising the English and Chinese phrases in which an LLM says that it has no answer."""
 
 import re
 
@@ -35,16 +35,16 @@ _STATEMENTS = (
     r"(?:提及|提到|说明|(?:找到)?(?:答案|相关))",
 )
 _REFUSAL = re.compile(rf"\W*(?:(?:{_PREAMBLE})\W*){{0,3}}(?:{'|'.join(_STATEMENTS)})", re.I)
-_TURN = re.compile(r"\b(?:but|however)\b|但|不过", re.I)
+_BUT = re.compile(r"\b(?:but|however)\b|但|不过", re.I)
 
 
 def is_label(words: str) -> bool:
-    """Whether it is a mere mark for "no answer", which a document may also happen to hold."""
+    """Whether `words` is a bare label such as "N/A", which a document may also contain."""
     return bool(_LABEL.fullmatch(words[:_LONGEST]))
 
 
 def is_refusal(words: str, *, outright: bool = False) -> bool:
-    """One that goes on with "but" is not `outright`."""
+    """Whether `words` declines to answer. With `outright`, one followed by "but" does not count."""
     words = words[:_LONGEST].replace("’", "'")
     found = _REFUSAL.match(words)
-    return is_label(words) or bool(found and not (outright and _TURN.search(words, found.end())))
+    return is_label(words) or bool(found and not (outright and _BUT.search(words, found.end())))

@@ -1,4 +1,4 @@
-"""Understanding a model's reply. One that cannot be understood is an error, never "no answer"."""
+"""Parsing an LLM's reply. One that cannot be parsed is an error, never "no answer"."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from spanread.llm.failures import ReplyError
-from spanread.llm.prompts import Query
+from spanread.llm.prompts import Prompt
 from spanread.llm.refusals import is_label, is_refusal
 from spanread.text.locate import fold, occurrences, on_word_edges
 from spanread.text.quotations import Quotation, place
@@ -37,8 +37,8 @@ class Reply(NamedTuple):
     answer: str | int | None = None
 
 
-def parse(content: str | None, query: Query, text: str) -> Reply:
-    """The reply to `query` about `text`. None is a refusal."""
+def parse(content: str | None, prompt: Prompt, text: str) -> Reply:
+    """The reply to `prompt` about `text`. None is a refusal."""
     if content is None:
         return Reply()
     body = _FENCE.sub("", _THOUGHT.sub("", content.lstrip("\ufeff"))).strip()
@@ -46,41 +46,41 @@ def parse(content: str | None, query: Query, text: str) -> Reply:
         if body.startswith("<think"):
             raise ValueError("an unfinished thought")
         if not (opening := _JSON.search(body)):
-            return _plain(body, query, text)
+            return _plain(body, prompt, text)
         value, end = _DECODER.raw_decode(body, opening.start())
         if "{" in body[: opening.start()] + body[end:] or (body[end:] and not value):
             raise ValueError("more than one reply")
-        return _structured(value if isinstance(value, dict) else {"answers": value}, query)
+        return _structured(value if isinstance(value, dict) else {"answers": value}, prompt)
     except (ValueError, RecursionError):
         found = f"begins with {content[:80]!r}" if content else "is empty"
-        wanted = "JSON that names one of the options" if query.choices else "the JSON asked for"
+        wanted = "JSON that names one of the options" if prompt.choices else "the JSON asked for"
         raise ReplyError(
             f"The LLM's reply is not {wanted}: it {found}. Try again, or use a more capable model."
         ) from None
 
 
-def _plain(body: str, query: Query, text: str) -> Reply:
-    """Bare words are understood only as an option, a refusal or a quotation."""
-    words = body if body in text or body in query.choices else _LEAD_IN.sub("", body)
-    if query.choices:
-        return Reply(answer=_option(words, query.choices))
+def _plain(body: str, prompt: Prompt, text: str) -> Reply:
+    """Parse a reply that is not JSON. It must be an option, a refusal or a quotation."""
+    words = body if body in text or body in prompt.choices else _LEAD_IN.sub("", body)
+    if prompt.choices:
+        return Reply(answer=_option(words, prompt.choices))
     enclosed = _ENCLOSED.fullmatch(words)
     words = enclosed[1] if enclosed else words
     if is_label(words) or (is_refusal(words) and words not in text):
         return Reply()
     # A close match would overlook the brackets of JSON that was cut off.
-    sound = not re.search(r"[{\[]", words) or (words in text and re.search(r"\w", words))
+    well_formed = not re.search(r"[{\[]", words) or (words in text and re.search(r"\w", words))
     if (
-        query.quotes
-        and sound
+        prompt.extractive
+        and well_formed
         and (enclosed or _TERM.fullmatch(words) or place(text, Quotation(words)))
     ):
         return Reply([Quotation(words)])
     raise ValueError("neither JSON nor a quotation")
 
 
-def _structured(value: dict[str, Any], query: Query) -> Reply:
-    if query.quotes:
+def _structured(value: dict[str, Any], prompt: Prompt) -> Reply:
+    if prompt.extractive:
         name = _field(value, *_LISTS, *_WORDS, "evidence")
         lone = name in _WORDS and isinstance(value[name], str)
         return Reply(_quotations(value if lone else value[name]))
@@ -92,8 +92,8 @@ def _structured(value: dict[str, Any], query: Query) -> Reply:
         raise ValueError("not text")
     if words is None:
         return Reply(evidence)
-    if query.choices:
-        return Reply(evidence, _option(words, query.choices))
+    if prompt.choices:
+        return Reply(evidence, _option(words, prompt.choices))
     counted = evidence and _bare(words) in ("none", "无")  # As in "How many failed?"
     refused = is_refusal(words, outright=True) and not counted
     return Reply(evidence, None if refused else words.strip() or None)
@@ -121,16 +121,16 @@ def _quotation(item: Any) -> Quotation:
         raise ValueError("not text")
     words = words or ""
 
-    def said(*names: str) -> str:
+    def string(*names: str) -> str:
         return next((fields[name] for name in names if isinstance(fields.get(name), str)), "")
 
-    before, after = said("before", "prefix"), said("after", "suffix")
-    context = said("context", "sentence", "evidence")
+    before, after = string("before", "prefix"), string("after", "suffix")
+    context = string("context", "sentence", "evidence")
     if name == "answer" and is_label(words) and not (before or after or words in context):
         return Quotation("")
     around = [(context[:start], context[end:]) for start, end in occurrences(context, words)]
     # An answer given beside the sentence that holds it is the shorter quotation.
-    for start, end in occurrences(words, said("answer")):
+    for start, end in occurrences(words, string("answer")):
         if name != "answer" and on_word_edges(words, start, end):
             return Quotation(words[start:end], ((before + words[:start], words[end:] + after),))
     return Quotation(words, ((before, after), *around))

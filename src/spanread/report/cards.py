@@ -16,7 +16,7 @@ _LONGEST_LINE, _LONGEST_LIST, _LONGEST_EXCERPT = 300, 400, 1500
 _MARGIN = 200
 
 
-class _Judged(NamedTuple):
+class _Graded(NamedTuple):
     answer: Answer
     fault: ErrorType | None = None
 
@@ -35,13 +35,13 @@ def slug(kind: ErrorType) -> str:
 
 def card(scored: Scored, other: Scored | None, at: int) -> str:
     example, found, mistake = scored.examples[at], scored.answers[at], scored.mistakes[at]
-    gold, predicted = _judged(example.answers, mistake.gold), _judged(found, mistake.predicted)
+    gold, predicted = _graded(example.answers, mistake.gold), _graded(found, mistake.predicted)
     rows = {"Gold": gold, "Predicted": None if found is None else predicted}
     if other:
         theirs = other.answers[at]
-        rows["Compared"] = None if theirs is None else [_Judged(answer) for answer in theirs]
+        rows["Compared"] = None if theirs is None else [_Graded(answer) for answer in theirs]
     if example.choices:
-        rows["Gold"] = [_Judged(Answer("", choice=example.label))]
+        rows["Gold"] = [_Graded(Answer("", choice=example.label))]
         gold, predicted = [], []
     several = scored.metric.wants_all(example)
     listed = "".join(
@@ -60,14 +60,14 @@ def card(scored: Scored, other: Scored | None, at: int) -> str:
     )
 
 
-def _judged(answers: Predicted, faults: Faults) -> list[_Judged]:
-    """The distinct answers, the wrong ones first and then the surest."""
+def _graded(answers: Predicted, faults: Faults) -> list[_Graded]:
+    """The distinct answers, the wrong ones first and then the most confident."""
     pairs = zip(answers or (), faults, strict=True)
-    distinct = {(answer.text, *answer.spans): _Judged(answer, fault) for answer, fault in pairs}
+    distinct = {(answer.text, *answer.spans): _Graded(answer, fault) for answer, fault in pairs}
     return sorted(distinct.values(), key=lambda one: (not one.fault, -(one.answer.score or 0)))
 
 
-def _listed(example: Example, answers: list[_Judged] | None, with_faults: bool) -> str:
+def _listed(example: Example, answers: list[_Graded] | None, with_faults: bool) -> str:
     if not answers:
         return "<i>missing or failed</i>" if answers is None else "<i>no answer</i>"
     items, length = [], 0
@@ -103,14 +103,12 @@ def _options(example: Example, found: Predicted) -> str:
 
 
 def _overlays(
-    sources: Sequence[Document], gold: list[_Judged], predicted: list[_Judged], positional: bool
+    sources: Sequence[Document], gold: list[_Graded], predicted: list[_Graded], positional: bool
 ) -> Iterator[str]:
     """Each document that has a mark, or else the first. Excerpts go to wrong answers first."""
-    sides: dict[Literal["gold", "predicted"], list[_Judged]] = {
-        "gold": gold,
-        "predicted": predicted,
-    }
-    turns = sorted(
+    sides: dict[Literal["gold", "predicted"], list[_Graded]]
+    sides = {"gold": gold, "predicted": predicted}
+    by_priority = sorted(
         (not fault, rank, kind, answer)
         for kind, answers in sides.items()
         for rank, (answer, fault) in enumerate(answers)
@@ -118,10 +116,10 @@ def _overlays(
     anchors = [one.answer.spans[0][0] for one in gold + predicted if one.answer.spans]
     marks: dict[int, list[Mark]] = {}
     ambiguous = not_found = 0
-    for _, rank, kind, answer in turns:
-        source, spans = _given_place(sources, answer, positional)
+    for _, rank, kind, answer in by_priority:
+        source, spans = _own_spans(sources, answer, positional)
         if not spans and rank < _MOST_LISTED:
-            source, places = _found_places(sources, answer.text, anchors[:_MOST_LISTED] or [0])
+            source, places = _search(sources, answer.text, anchors[:_MOST_LISTED] or [0])
             ambiguous, not_found = ambiguous + (len(places) > 1), not_found + (not places)
             spans = places[:1]
         if spans:
@@ -135,8 +133,8 @@ def _overlays(
         "Answers that are not in the text": not_found,
         "Documents not shown": len(sources) - len(drawn),
     }
-    if said := " ".join(f"{what}: {count:,}." for what, count in remarks.items() if count):
-        yield f'<p class="remark">{said}</p>'
+    if remark := " ".join(f"{what}: {count:,}." for what, count in remarks.items() if count):
+        yield f'<p class="remark">{remark}</p>'
 
 
 def _excerpt(document: Document, marks: list[Mark]) -> str:
@@ -148,7 +146,7 @@ def _excerpt(document: Document, marks: list[Mark]) -> str:
     return heading + to_html(text, marks, excerpts(text, spans, margin, _LONGEST_EXCERPT))
 
 
-def _given_place(
+def _own_spans(
     sources: Sequence[Document], answer: Answer, trusted: bool
 ) -> tuple[int, list[Span]]:
     """An answer's own spans, in the document where they hold its text."""
@@ -159,9 +157,7 @@ def _given_place(
     return 0, []
 
 
-def _found_places(
-    sources: Sequence[Document], text: str, anchors: list[int]
-) -> tuple[int, list[Span]]:
+def _search(sources: Sequence[Document], text: str, anchors: list[int]) -> tuple[int, list[Span]]:
     """The first document that has `text`, and the places there, the nearest to an anchor first."""
     for at, source in enumerate(sources):
         if places := locate(source.text, text):

@@ -1,4 +1,4 @@
-"""What the answers' scores are worth: the threshold plot and the calibration plot."""
+"""The threshold plot and the calibration plot of the answers' scores."""
 
 from dataclasses import replace
 
@@ -31,20 +31,20 @@ def _threshold(scored: Scored, sweep: Sweep, result: Evaluation) -> str:
     step = 1 + len(sweep.thresholds) // _MOST_POINTS
     named = [sweep.thresholds.index(best.value)] if best else []
     shown = sorted({*range(0, len(sweep.thresholds), step), len(sweep.thresholds) - 1, *named})
-    cuts = [sweep.thresholds[at] for at in shown]
+    thresholds = [sweep.thresholds[at] for at in shown]
 
     def line(values: Array, style: str) -> str:
-        points = zip(cuts, values.tolist(), strict=True)
+        points = zip(thresholds, values.tolist(), strict=True)
         return plots.line([point for point in points if not np.isnan(point[1])], style)
 
     drawn, legend = [line(sweep.curve()[shown], "first")], {"first": key}
     if sweep.candidates is None:
-        caption = f"The model's answers were decoded at each of {len(cuts)} thresholds."
+        caption = f"The model's answers were decoded at each of {len(thresholds)} thresholds."
     else:
         counts = scored.metric.counts(scored.examples, sweep.candidates)
         scores, right = replace(scored, answers=sweep.candidates, counts=counts).verdicts
-        kept = np.array([(scores >= cut).sum() for cut in cuts], dtype=np.float64)
-        hits = np.array([right[scores >= cut].sum() for cut in cuts])
+        kept = np.array([(scores >= t).sum() for t in thresholds], dtype=np.float64)
+        hits = np.array([right[scores >= t].sum() for t in thresholds])
         share = percent(kept, np.full_like(kept, scores.size))
         drawn[:0] = line(share, "third"), line(percent(hits, kept), "second")
         legend |= {"second": "% right, of those kept", "third": "% of answers kept"}

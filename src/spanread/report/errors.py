@@ -6,7 +6,7 @@ from spanread.metrics.mistakes import MEANINGS, ErrorType
 from spanread.metrics.scored import Scored
 from spanread.report.cards import card, slug
 
-_MOST_OF_A_KIND, _MOST_DOUBTED, _UNFOLDED = 100, 100, 3
+_MOST_OF_A_KIND, _MOST_SUSPECTS, _UNFOLDED = 100, 100, 3
 # A confident answer counts against a label only if enough such answers were seen to be right.
 _CONFIDENT, _FEWEST_CONFIDENT, _RELIABLE = 0.9, 20, 0.9
 
@@ -32,7 +32,7 @@ def worst_errors(scored: Scored, other: Scored | None) -> str:
         return '<p class="empty">Every example is right.</p>'
     # Shuffled, so that equally bad errors come from all through the data and not from its start.
     ranked = np.random.default_rng(0).permutation(list(mistakes)).tolist()
-    ranked.sort(key=lambda at: (-round(mistakes[at].loss, 6), -_sureness(scored, at)))
+    ranked.sort(key=lambda at: (-round(mistakes[at].loss, 6), -_wrong_confidence(scored, at)))
     groups = {slug(k): [at for at in ranked if k in mistakes[at].kinds] for k in scored.kinds}
     shown = {at for rows in groups.values() for at in rows[:_MOST_OF_A_KIND]}
     buttons, counts = [], []
@@ -54,32 +54,29 @@ def label_errors(scored: Scored, other: Scored | None) -> str:
         return f'<p class="empty">{reason} This list needs a confidence for each answer.</p>'
     scores, right = scored.verdicts
     confident = right[scores >= _CONFIDENT]
-    evidence = (
+    summary = (
         f"Answers that score {_CONFIDENT} or more: {confident.size:,}, of which "
         f"{int(confident.sum()):,} match their labels."
     )
     if confident.size < _FEWEST_CONFIDENT or confident.mean() < _RELIABLE:
         return (
             '<p class="empty">This run cannot tell wrong labels from wrong answers. '
-            f"{evidence} A confident answer counts against a label only if there are "
+            f"{summary} A confident answer counts against a label only if there are "
             f"{_FEWEST_CONFIDENT} or more, and {_RELIABLE:.0%} of them match.</p>"
         )
-    doubted = [at for at in scored.mistakes if _contradicted(scored, other, at)]
-    if not doubted:
-        return f'<p class="empty">{evidence} None gives a reason to doubt a label.</p>'
-    doubted.sort(key=lambda at: -_sureness(scored, at))
-    cards = _cards(scored, other, doubted[:_MOST_DOUBTED])
-    folded = "".join(cards[_UNFOLDED:])
+    suspects = [at for at in scored.mistakes if _contradicted(scored, other, at)]
+    if not suspects:
+        return f'<p class="empty">{summary} None gives a reason to doubt a label.</p>'
+    suspects.sort(key=lambda at: -_wrong_confidence(scored, at))
+    cards = _cards(scored, other, suspects[:_MOST_SUSPECTS])
+    rest = cards[_UNFOLDED:]
     return (
-        f'<p class="lead">{evidence} So where such an answer is wholly unlike the label, the '
+        f'<p class="lead">{summary} So where such an answer is wholly unlike the label, the '
         f"label is worth checking, though the model may be the one that is wrong. Showing "
-        f"{len(cards):,} of {len(doubted):,} examples, the surest first. "
+        f"{len(cards):,} of {len(suspects):,} examples, the surest first. "
         "Mend labels with <code>--corrections</code>.</p>"
         + "".join(cards[:_UNFOLDED])
-        + (
-            folded
-            and f"<details><summary>{len(cards) - _UNFOLDED} more</summary>{folded}</details>"
-        )
+        + (f"<details><summary>{len(rest)} more</summary>{''.join(rest)}</details>" if rest else "")
     )
 
 
@@ -92,7 +89,7 @@ def _contradicted(scored: Scored, other: Scored | None, at: int) -> bool:
     )
 
 
-def _sureness(scored: Scored, at: int) -> float:
+def _wrong_confidence(scored: Scored, at: int) -> float:
     """The highest score of an example's wrong answers."""
     pairs = zip(scored.answers[at] or (), scored.mistakes[at].predicted, strict=True)
     return max((answer.score or 0 for answer, fault in pairs if fault), default=0)

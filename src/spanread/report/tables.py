@@ -1,4 +1,4 @@
-"""The scores, whole and in parts."""
+"""The tables of scores: overall, and broken down by a field of the examples."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -46,8 +46,8 @@ def scores(result: Evaluation, scored: Scored, other: Scored | None) -> str:
             f"Examples that only this system gets right: {(right & ~theirs).sum():,}. "
             f"Only the compared one: {(theirs & ~right).sum():,}."
         )
-    said = "".join(f'<p class="remark">{remark}</p>' for remark in remarks)
-    return f'<div class="tiles">{"".join(tiles)}</div>{_table(header, rows)}{said}'
+    paragraphs = "".join(f'<p class="remark">{remark}</p>' for remark in remarks)
+    return f'<div class="tiles">{"".join(tiles)}</div>{_table(header, rows)}{paragraphs}'
 
 
 def parts(scored: Scored, other: Scored | None, field: str, names: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""The file that a report is written to."""
+"""Checking that writing a report will not overwrite another file."""
 
 import os
 from collections.abc import Iterable

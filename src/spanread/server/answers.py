@@ -1,4 +1,4 @@
-"""What `POST /v1/answers` does: from a body to examples, and from those to a reply."""
+"""`POST /v1/answers`: parsing a request's examples, and predicting their answers."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,7 +16,7 @@ from spanread.server import schemas
 from spanread.server.limits import Limits
 
 
-class Asked(NamedTuple):
+class Question(NamedTuple):
     record: ExampleOrError
     options: dict[str, Any]
 
@@ -27,44 +27,44 @@ class Task(NamedTuple):
     The predictions are lazy, so the function can pass each one on as soon as it is made.
     """
 
-    asked: list[Asked]
+    questions: list[Question]
     reply: Callable[[Iterator[Prediction]], Response]
 
 
-def parse(body: bytearray, query: Mapping[str, str], limits: Limits) -> tuple[list[Asked], bool]:
+def parse(body: bytearray, query: Mapping[str, str], limits: Limits) -> tuple[list[Question], bool]:
     """The examples, and whether they came as a list. A faulty one does not stop the rest."""
     options = schemas.checked(schemas.Options, dict(query), strict=False).given()
     value = schemas.parse_json(body)
     rows = value if isinstance(value, list) else [value]
     schemas.limit_questions(len(rows), limits)
-    return [_asked(row, number, options) for number, row in enumerate(rows)], rows is value
+    return [_question(row, number, options) for number, row in enumerate(rows)], rows is value
 
 
-def _asked(row: Any, number: int, options: dict[str, Any]) -> Asked:
+def _question(row: Any, number: int, options: dict[str, Any]) -> Question:
     try:
         example = schemas.checked(schemas.Example, row)
         if row.keys() & {"model", "llm"}:
             raise DataError("it names a model, and a server has only the one that it started with.")
         fields = example.model_dump(exclude=set(schemas.Options.model_fields))
         record = example_from_dict(fields, str(number), labels=False)
-        return Asked(record, options | example.given())
+        return Question(record, options | example.given())
     except DataError as error:
         name = row.get("id") if isinstance(row, dict) else None
         name = name if type(name) in (str, int) else number
-        return Asked(BadRecord(str(name), f"Example {number}: {error}"), options)
+        return Question(BadRecord(str(name), f"Example {number}: {error}"), options)
 
 
 def answer(reader: BaseReader, private: Iterable[str], tasks: list[Task]) -> list[Response]:
-    """Each task's reply. No error gives a path or address that starts as `private`."""
+    """Make each task's reply. Errors hide the paths and URLs that have a prefix in `private`."""
     predictions = (
-        replace(one, error=_without(private, one.error)) if one.error else one
-        for one in _predict(reader, [one for task in tasks for one in task.asked])
+        replace(one, error=_redacted(private, one.error)) if one.error else one
+        for one in _predict(reader, [one for task in tasks for one in task.questions])
     )
-    return [task.reply(islice(predictions, len(task.asked))) for task in tasks]
+    return [task.reply(islice(predictions, len(task.questions))) for task in tasks]
 
 
-def _predict(reader: BaseReader, asked: list[Asked]) -> Iterator[Prediction]:
-    for options, run in groupby(asked, lambda one: one.options):
+def _predict(reader: BaseReader, questions: list[Question]) -> Iterator[Prediction]:
+    for options, run in groupby(questions, lambda one: one.options):
         records, done = [one.record for one in run], 0
         try:
             for prediction in reader.predict(records, **options):
@@ -77,7 +77,7 @@ def _predict(reader: BaseReader, asked: list[Asked]) -> Iterator[Prediction]:
                 yield Prediction(one.id, error=message, reader_failed=broken)
 
 
-def _without(private: Iterable[str], message: str) -> str:
+def _redacted(private: Iterable[str], message: str) -> str:
     for name in private:
         message = re.sub(rf"{re.escape(name)}\S*", "[hidden]", message)
     return message

@@ -37,8 +37,8 @@ class Drawing:
     def changes(self, marks: Sequence[Mark] = (), unread: Iterable[Span] = ()) -> dict[int, str]:
         """The HTML of each block that differs from the last call's, by its position.
 
-        Each question leaves other parts `unread`, and the page hatches those of the chosen
-        question. So the text is cut at all their edges, and each piece is named by its start.
+        The page shades the spans that the selected question left `unread`. These differ between
+        questions, so the text is cut at all their edges, and each piece's id is its start.
         """
         starts, inside = self._starts, defaultdict(list)
         if edges := {edge for stretch in unread for edge in stretch}:
@@ -72,7 +72,7 @@ def _blank_pages(document: Document) -> list[Span]:
 
 
 def _page_headings(document: Document) -> dict[int, str]:
-    """What stands above each page, by its start. A run of blank pages has one heading."""
+    """The heading of each page, by its start offset. A run of blank pages has one heading."""
     headings = {
         n: f"Page {n}" + ", from OCR" * (n in document.ocr_pages)
         for n in range(1, len(document.page_starts) + 1)

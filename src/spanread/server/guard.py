@@ -1,4 +1,4 @@
-"""Who may call the server, the headers of every reply, and the log."""
+"""Middleware for access control, security headers and the request log."""
 
 import asyncio
 import hmac
@@ -29,7 +29,7 @@ _HEADERS = [
     (b"referrer-policy", b"same-origin"),
     (b"x-content-type-options", b"nosniff"),
 ]
-_ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_STATUS_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 def is_loopback(host: str) -> bool:
@@ -39,7 +39,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """Wraps the routes. Every POST needs the key, if there is one; no GET gives away any text."""
+    """Every POST needs the key, if there is one. A GET needs none, as it returns no user text."""
 
     def __init__(self, app: ASGIApp, key: str | None, local: bool, paths: Container[str]) -> None:
         self._app, self._key, self._local, self._paths = app, key, local, paths
@@ -76,7 +76,8 @@ class Guard:
             refusal = 500, "The server failed on this request. Its log says where."
         if refusal and not status:
             code, message = refusal
-            await JSONResponse({"error": message}, code, _ADVICE.get(code))(scope, receive, reply)
+            response = JSONResponse({"error": message}, code, _STATUS_HEADERS.get(code))
+            await response(scope, receive, reply)
         # A client may have put its text in a query or a path, so only known paths are named.
         path = scope["path"] if scope["path"] in self._paths else "(another path)"
         milliseconds = 1000 * (time.perf_counter() - began)
@@ -106,7 +107,7 @@ def _host_name(header: str) -> str:
 
 
 def _cross_origin(method: str, headers: Headers) -> bool:
-    """The browser's own word comes first, since a proxy may have changed the Host header."""
+    """Prefer the browser's Sec-Fetch-Site header, since a proxy may have changed Host."""
     if site := headers.get("sec-fetch-site"):
         followed_link = method == "GET" and headers.get("sec-fetch-mode") == "navigate"
         return site not in ("same-origin", "none") and not followed_link

@@ -1,4 +1,4 @@
-"""Threads that do the work, in lanes, so that one kind of request cannot hold up another."""
+"""Lanes: separate thread pools and queues, so that large requests do not delay small ones."""
 
 import asyncio
 import threading
@@ -20,90 +20,91 @@ from spanread.server.limits import busy
 
 T = TypeVar("T")
 
-# In characters: each question, with all the text that it is put to.
+# A request's size is the characters of each question and of all the text that it reads.
 SHORT, HUGE = 20_000, 1_000_000
 _LEAST_TEXT = 200
 
 
 @dataclass(eq=False)
-class _Job(Generic[T]):
+class _Pending(Generic[T]):
     task: T
     size: int
     done: asyncio.Future[None] = field(default_factory=asyncio.Future)
-    unwanted: threading.Event = field(default_factory=threading.Event)
+    cancelled: threading.Event = field(default_factory=threading.Event)
     outcome: Response | BaseException = field(init=False)
 
 
 class Lane(Generic[T]):
-    """Has `width` threads, and lets `queue` requests wait for them. The rest are refused.
+    """A thread pool for which up to `queue` requests may wait. The rest are refused.
 
-    A thread that comes free takes the waiting requests whose sizes add up to less than `together`.
-    A model's arithmetic empties the processor's caches, so Python is quicker in long stretches.
+    A free thread takes the waiting requests whose sizes add up to less than `batch_size`.
+    Batches are faster, because each run of the model evicts Python's data from the CPU's caches.
     """
 
     def __init__(
         self,
         work: Callable[[list[T]], list[Response]],
-        width: int,
+        threads: int,
         queue: int,
-        together: int = 0,
-        heavy: bool = False,
+        batch_size: int = 0,
+        frees_memory: bool = False,
     ) -> None:
-        self._work, self._queue, self._together, self._heavy = work, queue, together, heavy
-        self._pool, self._free = ThreadPoolExecutor(width, "spanread-request"), width
-        self._waiting: deque[_Job[T]] = deque()
+        self._work, self._queue = work, queue
+        self._batch_size, self._frees_memory = batch_size, frees_memory
+        self._pool, self._free = ThreadPoolExecutor(threads, "spanread-request"), threads
+        self._waiting: deque[_Pending[T]] = deque()
 
     async def run(self, task: T, request: Request, size: int = 0) -> Response:
         """The reply to `task`, which is given up if the client goes. Read the body first."""
         if not self._free and len(self._waiting) >= self._queue:
             raise busy()
-        self._waiting.append(job := _Job(task, size))
+        self._waiting.append(pending := _Pending(task, size))
         self._start()
-        gone: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
+        disconnect: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
         try:
-            await asyncio.wait([job.done, gone], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([pending.done, disconnect], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            job.unwanted.set()
-            gone.cancel()
-            if job in self._waiting:
-                self._waiting.remove(job)
-        if not job.done.done():
+            pending.cancelled.set()
+            disconnect.cancel()
+            if pending in self._waiting:
+                self._waiting.remove(pending)
+        if not pending.done.done():
             raise ClientDisconnect
-        if isinstance(job.outcome, BaseException):
-            raise job.outcome
-        return job.outcome
+        if isinstance(pending.outcome, BaseException):
+            raise pending.outcome
+        return pending.outcome
 
     def _start(self) -> None:
         if not (self._free and self._waiting):
             return
-        jobs = [self._waiting.popleft()]
-        size = jobs[0].size
-        while self._waiting and (size := size + self._waiting[0].size) < self._together:
-            jobs.append(self._waiting.popleft())
+        batch = [self._waiting.popleft()]
+        size = batch[0].size
+        while self._waiting and (size := size + self._waiting[0].size) < self._batch_size:
+            batch.append(self._waiting.popleft())
 
         def finish(_: object) -> None:
             self._free += 1
             self._start()
-            for job in jobs:
-                job.done.set_result(None)
+            for one in batch:
+                one.done.set_result(None)
 
         self._free -= 1
-        running = asyncio.get_running_loop().run_in_executor(self._pool, self._do, jobs)
+        running = asyncio.get_running_loop().run_in_executor(self._pool, self._process, batch)
         running.add_done_callback(finish)
 
-    def _do(self, jobs: list[_Job[T]]) -> None:
-        alone = len(jobs) == 1
-        abandoned.set(jobs[0].unwanted if alone else None)
+    def _process(self, batch: list[_Pending[T]]) -> None:
+        alone = len(batch) == 1
+        abandoned.set(batch[0].cancelled if alone else None)
         try:
-            for job, reply in zip(jobs, self._work([job.task for job in jobs]), strict=True):
-                job.outcome = reply
+            for one, reply in zip(batch, self._work([one.task for one in batch]), strict=True):
+                one.outcome = reply
         except BaseException as error:
             if alone:
-                jobs[0].outcome = error
-            else:  # Only the request that is the cause may fail.
-                for job in jobs:
-                    self._do([job])
-        if self._heavy:
+                batch[0].outcome = error
+            else:  # Retry each alone, so that only the request at fault fails.
+                for one in batch:
+                    self._process([one])
+        if self._frees_memory:
             release_memory()
 
 
@@ -113,22 +114,22 @@ class ReadingLanes:
     def __init__(
         self, work: Callable[[list[Task]], list[Response]], reader: BaseReader, queue: int
     ) -> None:
-        width = max(2, cores())
+        threads = max(2, cores())
         # An LLM's requests spend their time waiting, and should not wait for each other.
         self._short = (
-            Lane(work, width, queue, together=SHORT)
+            Lane(work, threads, queue, batch_size=SHORT)
             if reader.folders
             else Lane(work, max(8, reader.options.concurrency or 0), queue)
         )
-        self._long = Lane(work, width, queue)
-        self._huge = Lane(work, 1, queue, heavy=True)
+        self._long = Lane(work, threads, queue)
+        self._huge = Lane(work, 1, queue, frees_memory=True)
 
     async def run(self, task: Task, request: Request) -> Response:
-        size = sum(_size(record) for record, _ in task.asked if isinstance(record, Example))
+        size = sum(_size(record) for record, _ in task.questions if isinstance(record, Example))
         lane = self._short if size <= SHORT else self._long if size <= HUGE else self._huge
         return await lane.run(task, request, size)
 
 
 def _size(example: Example) -> int:
-    asked = len(example.question) + sum(map(len, example.choices or []))
-    return sum(asked + max(_LEAST_TEXT, len(source.text)) for source in example.sources)
+    length = len(example.question) + sum(map(len, example.choices or []))
+    return sum(length + max(_LEAST_TEXT, len(source.text)) for source in example.sources)

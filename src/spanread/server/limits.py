@@ -1,4 +1,4 @@
-"""What the server takes on, and how it says no."""
+"""The server's limits, and the exception that refuses a request."""
 
 from dataclasses import dataclass
 

@@ -1,14 +1,16 @@
-"""What the page asks of the server: a file's text, and answers drawn in it as they come."""
+"""The web page's back end: extracting a file's text, and streaming highlighted answers."""
 
 import asyncio
 import io
 import logging
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
 from functools import cached_property
 from itertools import chain
+from logging.handlers import BufferingHandler
 from typing import Any
 
 from pydantic import Field
@@ -18,17 +20,18 @@ from spanread.data.outputs import answer_table
 from spanread.data.outputs.results import Result
 from spanread.data.outputs.spreadsheets import escape_cell, write_rows
 from spanread.documents.loading import read_stream
+from spanread.heads.registry import HEADS
 from spanread.reading.reader import BaseReader
 from spanread.records import Answer, Document, Example, Prediction, Span
 from spanread.server import schemas
-from spanread.server.answers import Asked, Task
+from spanread.server.answers import Question, Task
 from spanread.server.drawing import Drawing
 from spanread.server.limits import Limits, Refusal
 from spanread.text.highlight import Mark
 from spanread.text.sentences import sentence_around
 
 # Seconds between updates, so that a thousand quick answers do not mean a thousand drawings.
-_PAUSE = 0.2
+_UPDATE_SECONDS = 0.2
 # Below the first score any answer is shown as unlikely, and below the second a runner-up is.
 _UNLIKELY, _UNLIKELY_RUNNER_UP = 0.05, 0.5
 
@@ -61,25 +64,20 @@ def open_file(content: bytearray, suffix: str, limits: Limits) -> dict[str, Any]
     return {
         "document": asdict(document) | {"ocr_pages": sorted(document.ocr_pages)},
         "characters": len(text),
-        "note": " ".join(warnings),
+        "note": " ".join(warning.getMessage() for warning in warnings),
         "blocks": Drawing(document).changes(),
     }
 
 
 @contextmanager
-def _warnings() -> Iterator[list[str]]:
+def _warnings() -> Iterator[list[logging.LogRecord]]:
     """Collects what this thread logs, such as an unread scan or a guessed encoding."""
-    messages: list[str] = []
     thread, logger = threading.get_ident(), logging.getLogger("spanread")
-
-    class Collector(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if record.thread == thread:
-                messages.append(record.getMessage())
-
-    logger.addHandler(handler := Collector(logging.WARNING))
+    handler = BufferingHandler(sys.maxsize)
+    handler.addFilter(lambda record: record.thread == thread and record.levelno >= logging.WARNING)
+    logger.addHandler(handler)
     try:
-        yield messages
+        yield handler.buffer
     finally:
         logger.removeHandler(handler)
 
@@ -96,43 +94,45 @@ def parse(body: bytearray, limits: Limits) -> Form:
 async def updates(
     form: Form, reader: BaseReader, run: Callable[[Task], Coroutine[Any, Any, Response]]
 ) -> AsyncIterator[dict[str, Any]]:
-    """Has the questions read by `run`, and gives an update whenever there are new predictions."""
+    """Answer the questions through `run`, and yield an update when there are new predictions."""
     predictions: list[Prediction] = []
-    loop, news = asyncio.get_running_loop(), asyncio.Event()
+    loop, changed = asyncio.get_running_loop(), asyncio.Event()
 
     def collect(coming: Iterator[Prediction]) -> Response:
         for at, prediction in enumerate(coming):
             if at == len(predictions):  # A lane repeats a task if another in its batch failed.
                 predictions.append(prediction)
-                loop.call_soon_threadsafe(news.set)
+                loop.call_soon_threadsafe(changed.set)
         return Response()
 
     examples = (
         Example(id=str(n), question=question, choices=form.choices, documents=(form.document,))
         for n, question in enumerate(form.questions, 1)
     )
-    reading = asyncio.create_task(run(Task([Asked(e, form.given()) for e in examples], collect)))
-    reading.add_done_callback(lambda _: news.set())
+    task = Task([Question(example, form.given()) for example in examples], collect)
+    reading = asyncio.create_task(run(task))
+    reading.add_done_callback(lambda _: changed.set())
     try:
-        every = reader.head == "tag" or form.all_answers or reader.options.all_answers
-        shown = await asyncio.to_thread(_Shown, form, ranked=not every)
-        while (done := len(shown.results)) < len(form.questions):
-            news.clear()
+        head = HEADS.get(reader.head or "")
+        every = (head and head.gives_all_answers) or form.all_answers or reader.options.all_answers
+        state = await asyncio.to_thread(_PageState, form, ranked=not every)
+        while (done := len(state.results)) < len(form.questions):
+            changed.clear()
             if len(predictions) > done:
-                yield await asyncio.to_thread(shown.add, predictions[done:])
-                await asyncio.wait([reading], timeout=_PAUSE)
+                yield await asyncio.to_thread(state.add, predictions[done:])
+                await asyncio.wait([reading], timeout=_UPDATE_SECONDS)
             elif reading.done():
                 reading.result()  # It ended early, so this raises its error.
                 return
             else:
-                await news.wait()
+                await changed.wait()
     finally:
         reading.cancel()
         await asyncio.gather(reading, return_exceptions=True)
 
 
-class _Shown:
-    """What the page has been sent. A `ranked` question's answers are rivals, and not a list."""
+class _PageState:
+    """What the page has been sent. With `ranked`, a question's answers are alternatives."""
 
     def __init__(self, form: Form, ranked: bool) -> None:
         self._form, self._ranked, self._drawing = form, ranked, Drawing(form.document)

@@ -13,6 +13,7 @@ from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from spanread.documents.loading import SUFFIXES
 from spanread.errors import DataError
@@ -84,7 +85,7 @@ def create_app(
     def open_files(given: list[tuple[bytearray, str]]) -> list[Response]:
         return [Json(page.open_file(body, suffix, limits)) for body, suffix in given]
 
-    file_lane = Lane(open_files, 1, limits.queue, heavy=True)
+    file_lane = Lane(open_files, 1, limits.queue, frees_memory=True)
 
     async def answer(
         request: Request,
@@ -96,13 +97,13 @@ def create_app(
             rows = [prediction.to_dict() for prediction in predictions]
             return Json(rows if listed else rows[0], answers.status(predictions, reader))
 
-        async with bodies.take(request) as body:
-            asked, listed = await _parsed(answers.parse, body, request.query_params, limits)
-            return await lanes.run(answers.Task(asked, reply), request)
+        async with bodies.read(request) as body:
+            questions, listed = await _parsed(answers.parse, body, request.query_params, limits)
+            return await lanes.run(answers.Task(questions, reply), request)
 
     async def page_answers(request: Request) -> Response:
         async def lines() -> AsyncIterator[bytes]:
-            async with bodies.take(request) as body:
+            async with bodies.read(request) as body:
                 form = await _parsed(page.parse, body, limits)
                 async for update in page.updates(form, reader, partial(lanes.run, request=request)):
                     yield schemas.to_json(update) + b"\n"
@@ -110,7 +111,7 @@ def create_app(
         return await _streamed(lines())
 
     async def page_file(request: Request) -> Response:
-        async with bodies.take(request) as body:
+        async with bodies.read(request) as body:
             return await file_lane.run((body, request.query_params.get("suffix", "")), request)
 
     @app.get("/health", operation_id="health", summary="Whether the server is up")
@@ -132,7 +133,8 @@ def create_app(
     for path, (name, kind) in _FILES.items():
         content = (files(__package__) / "static" / name).read_text("utf-8")
         content = content.replace("{suffixes}", ",".join(SUFFIXES))
-        app.add_route(path, _constant(CSS + content if kind == "text/css" else content, kind))
+        response = Response(CSS + content if kind == "text/css" else content, media_type=kind)
+        app.router.routes.append(Route(path, response, methods=["GET"]))
     paths = {getattr(route, "path", "") for route in app.routes}
     app.add_middleware(Guard, key=key, local=local, paths=paths)
     return app
@@ -156,13 +158,6 @@ async def _streamed(lines: AsyncIterator[bytes]) -> Response:
 
     # The header keeps nginx from holding the lines back.
     return StreamingResponse(whole(), 200, {"X-Accel-Buffering": "no"}, "application/x-ndjson")
-
-
-def _constant(content: str, kind: str) -> Any:
-    async def give(request: Request) -> Response:
-        return Response(content, media_type=kind)
-
-    return give
 
 
 async def _failure(request: Request, error: Exception) -> Response:

@@ -10,6 +10,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from spanread.errors import DataError, ModelError
+from spanread.heads.registry import HEADS
 from spanread.models.machine import cores
 from spanread.models.stored import WEIGHTS_FILE
 from spanread.reading.default import MULTILINGUAL_MODEL, DefaultReader
@@ -21,7 +22,7 @@ from spanread.server.limits import KEY_VARIABLE
 logger = logging.getLogger(__name__)
 
 
-def claim(host: str, port: int, key: str | None) -> socket.socket:
+def bind(host: str, port: int, key: str | None) -> socket.socket:
     """A socket at the address. It refuses connections until the server runs."""
     if key is None and not is_loopback(host):
         raise DataError(
@@ -30,21 +31,21 @@ def claim(host: str, port: int, key: str | None) -> socket.socket:
         )
     # asyncio turns off Nagle's algorithm only on sockets that name their protocol.
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    claimed = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    bound = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     try:
-        claimed.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
-        claimed.bind((host, port))
+        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+        bound.bind((host, port))
     except (OSError, TypeError) as error:
-        claimed.close()
+        bound.close()
         raise DataError(
             f"Cannot listen on {host}, port {port} ({getattr(error, 'strerror', error)}). "
             "Give another --host or --port."
         ) from None
-    return claimed
+    return bound
 
 
 def with_models_open(reader: BaseReader, download: bool) -> BaseReader:
-    """`reader` with nothing left for a request to download or open."""
+    """Open the default reader's models now, so that no request has to download or open one."""
     if not isinstance(reader, DefaultReader):
         return reader
     cached = huggingface_hub.try_to_load_from_cache(MULTILINGUAL_MODEL, WEIGHTS_FILE)
@@ -62,9 +63,10 @@ def with_models_open(reader: BaseReader, download: bool) -> BaseReader:
 
 
 def warm_up(reader: BaseReader) -> None:
-    """Have a local model build what it keeps for one window, and for many at once."""
+    """Run the model on one window and then on many, so that no request waits for its set-up."""
     question = (reader.settings.questions or ["Which?"])[0]
-    choices = ["a", "b"] if reader.head == "choice" else None
+    head = HEADS.get(reader.head or "")
+    choices = ["a", "b"] if head and head.takes_options else None
     for count in 1, 2 * cores():
         texts = (f"Text {number} of {count}." for number in range(count))
         list(reader.predict(Example(question=question, context=t, choices=choices) for t in texts))
@@ -77,7 +79,7 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def run(app: FastAPI, claimed: socket.socket) -> None:
+def run(app: FastAPI, bound: socket.socket) -> None:
     """Serve until SIGINT or SIGTERM, and then finish the requests in hand."""
     config = uvicorn.Config(
         app,
@@ -94,9 +96,9 @@ def run(app: FastAPI, claimed: socket.socket) -> None:
     # uvicorn ends by raising the signal again, for the handler that it found.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, server.handle_exit)
-    claimed.listen(config.backlog)
-    host, port = claimed.getsockname()[:2]
+    bound.listen(config.backlog)
+    host, port = bound.getsockname()[:2]
     logger.info(
         "Serving on http://%s:%d (Ctrl+C stops it).", f"[{host}]" if ":" in host else host, port
     )
-    server.run([claimed])
+    server.run([bound])

@@ -1,4 +1,4 @@
-"""The shapes of requests and replies, for checking the one and documenting both."""
+"""The schemas that validate requests, and that document requests and replies."""
 
 import json
 from collections.abc import Iterable
@@ -108,17 +108,17 @@ def parse_json(body: bytearray) -> Any:
     raise Refusal(422, f"The body {fault}.")
 
 
-def checked(shape: type[M], value: Any, strict: bool = True) -> M:
-    """`value` as a `shape`, or a DataError that names the field and quotes none of the text."""
+def checked(schema: type[M], value: Any, strict: bool = True) -> M:
+    """`value` as a `schema`, or a DataError that names the field and quotes none of the text."""
     if not isinstance(value, dict):
         raise DataError('it is not an object. Send {"question": "...", "context": "..."}.')
     try:
-        return shape.model_validate(value, strict=strict)
+        return schema.model_validate(value, strict=strict)
     except ValidationError as error:
-        raise DataError(_faults(error.errors(include_input=False))) from None
+        raise DataError(_error_message(error.errors(include_input=False))) from None
 
 
-def _faults(errors: Iterable[Any]) -> str:
+def _error_message(errors: Iterable[Any]) -> str:
     fields: dict[str, list[str]] = {}
     for error in errors:
         name = str(error["loc"][0])[:40] if error["loc"] else "a field's name"

@@ -4,10 +4,16 @@ import json
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from spanread.cli.reading_options import Reading, reading_options
+import spanread
+from spanread.cli.data_options import (
+    json_option,
+)
+from spanread.cli.display import show_answers, show_unlocated
+from spanread.cli.reading_options import reading_options
 from spanread.cli.terminal import tell
 from spanread.errors import DataError
 from spanread.records import Document, Example
@@ -19,10 +25,8 @@ _STDIN = "-"
 @click.argument("question")
 @click.argument("paths", nargs=-1, metavar="[FILE|FOLDER|-]...")
 @click.option("--text", "texts", multiple=True, help="Text to read, given here. Repeatable.")
-@click.option(
-    "--choice", "choices", multiple=True, help="One of the options to choose among. Repeatable."
-)
-@click.option("--json", "as_json", is_flag=True, help="Print one prediction object.")
+@click.option("--choice", "choices", multiple=True, help="An option to choose among. Repeatable.")
+@json_option
 @reading_options
 def command(
     question: str,
@@ -30,7 +34,7 @@ def command(
     texts: tuple[str, ...],
     choices: tuple[str, ...],
     as_json: bool,
-    reading: Reading,
+    reading: dict[str, Any],
 ) -> None:
     """Answer one question in a document's own words.
 
@@ -45,7 +49,6 @@ def command(
       cat notes.txt | spanread ask "What was prescribed?"
       spanread ask "Who pays?" lease.pdf --llm http://localhost:8080/v1 --model NAME
     """
-    from spanread.cli.display import show_answers, show_unlocated
 
     if not question.strip():
         raise DataError('The question is empty. Put it first: spanread ask "When?" notes.txt')
@@ -53,7 +56,7 @@ def command(
     example = Example(
         id="1", question=question, documents=tuple(documents), choices=list(choices) or None
     )
-    (prediction,) = reading.open().predict([example])
+    (prediction,) = spanread.Reader.load(**reading).predict([example])
     if as_json:
         click.echo(json.dumps(prediction.to_dict(), ensure_ascii=False))
     if prediction.error is not None:
@@ -85,7 +88,7 @@ def _documents(paths: tuple[str, ...], texts: tuple[str, ...]) -> tuple[list[Doc
             raise DataError("There is nothing to read. Give a file, a folder or --text.")
         documents.append(Document(piped, None if alone else _STDIN))
     for name in paths:
-        # A passage given without --text is often too long for pathlib even to test.
+        # A text given without --text is often too long for pathlib even to test.
         if name != _STDIN and not os.path.exists(name):  # noqa: PTH110
             raise DataError(
                 f"{name} does not exist. Give a file or a folder, or text after --text."

@@ -5,20 +5,19 @@ from typing import Any
 
 import click
 
-from spanread.cli.data_options import data_options, output_option
+import spanread
+from spanread.cli.data_options import PATH, data_options, output_option
 
 
 @click.command("blend")
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @output_option("DIR")
 @click.option("--stacker", is_flag=True, help="Fit a LightGBM stacker in place of weights.")
-@click.option(
-    "--metric", metavar="NAME", help="What to fit the threshold to. Default: by the data."
-)
+@click.option("--metric", metavar="NAME", help="The threshold's metric. Default: by the data.")
 @click.option(
     "--dev",
     multiple=True,
-    type=click.Path(exists=True, path_type=Path),
+    type=PATH,
     metavar="DATA",
     help="For runs without folds: labelled data that none of them learned from.",
 )
@@ -36,9 +35,7 @@ def command(runs: tuple[str, ...], output: Path, dev: tuple[Path, ...], **option
       spanread blend runs/deberta runs/roberta -o stacked --stacker
       spanread blend first-model second-model --dev dev.jsonl -o blended
     """
-    from spanread.api.blend import blend
-
-    result = blend(runs, output, dev=dev or None, **options)
+    result = spanread.blend(runs, output, dev=dev or None, **options)
     key = result.judged_by
     click.echo(f"{result.metric}, cross-fitted on {result.examples:,} examples:")
     click.echo(f"  {'weight':>6}{key:>10}{'95% interval':>18}")

@@ -7,9 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spanread.cli.commands.convert import empty_negatives_option
-from spanread.cli.data_options import data_argument, data_options
+import spanread
+from spanread.cli.data_options import (
+    count_option,
+    data_argument,
+    data_options,
+    empty_negatives_option,
+    json_option,
+)
 from spanread.cli.terminal import printable
+from spanread.data.findings import Kind
 from spanread.errors import DataError
 
 if TYPE_CHECKING:
@@ -21,15 +28,11 @@ _SHOWN = 50
 @click.command("check")
 @data_argument
 @click.option("--base", metavar="MODEL", help="Find the answers that this model could never give.")
-@click.option("--window", type=click.IntRange(1), help="With --base: tokens in a window.")
-@click.option("--overlap", type=click.IntRange(1), help="With --base: tokens that windows share.")
-@click.option(
-    "--max-answer-tokens", type=click.IntRange(1), help="With --base: the longest answer."
-)
-@click.option(
-    "--all", "every", is_flag=True, help="List every finding, not the first of each kind."
-)
-@click.option("--json", "as_json", is_flag=True, help="Print the whole report as one JSON object.")
+@count_option("--window", help="With --base: tokens in a window.")
+@count_option("--overlap", help="With --base: tokens that windows share.")
+@count_option("--max-answer-tokens", help="With --base: the longest answer.")
+@click.option("--all", "every", is_flag=True, help="List every finding, not only the first few.")
+@json_option
 @click.option("--strict", is_flag=True, help="Exit 1 if there is a problem that was not repaired.")
 @empty_negatives_option
 @data_options
@@ -43,14 +46,11 @@ def command(
       spanread check train.json dev.json
       spanread check nbme/ --corrections fixes.csv --base deepset/tinyroberta-squad2
     """
-    from spanread.api.check import check
-    from spanread.data.findings import Kind
-
-    report = check(data, **options)
+    report = spanread.check(data, **options)
     if as_json:
         click.echo(json.dumps(report.to_dict(), ensure_ascii=False))
     else:
-        click.echo(printable("\n".join([*_figures(report.figures), *_findings(report, every)])))
+        click.echo(printable("\n".join([*_statistics(report.figures), *_findings(report, every)])))
     if bad := [finding for finding in report.findings if finding.kind is Kind.UNREADABLE]:
         raise DataError(
             f"{len(bad):,} of the records cannot be read. {bad[0].where}: {bad[0].detail}"
@@ -59,7 +59,7 @@ def command(
         click.get_current_context().exit(1)
 
 
-def _figures(figures: dict[str, Any]) -> Iterator[str]:
+def _statistics(figures: dict[str, Any]) -> Iterator[str]:
     yield (
         "Examples: {examples:,} ({unlabelled:,} unlabelled). Documents: {documents:,}. "
         "Distinct questions: {questions:,}."
@@ -86,8 +86,6 @@ def _longest(tokens: int | None) -> str:
 
 
 def _findings(report: "Report", every: bool) -> Iterator[str]:
-    from spanread.data.findings import Kind
-
     for kind in Kind:
         if found := [finding for finding in report.findings if finding.kind is kind]:
             yield f"\n{kind.counted(len(found))}"

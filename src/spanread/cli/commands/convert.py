@@ -1,21 +1,22 @@
-"""`spanread convert`: any data as our JSONL."""
+"""`spanread convert`: write any supported data as JSON Lines."""
 
 import json
-import logging
 from pathlib import Path
+from typing import Any
 
 import click
 
-from spanread.cli.data_options import data_argument, data_options, output_option
+from spanread.cli.data_options import (
+    FILE,
+    data_argument,
+    data_options,
+    empty_negatives_option,
+    output_option,
+)
+from spanread.cli.terminal import tell
 from spanread.errors import DataError
 from spanread.files import claimed, refuse_overwriting
 from spanread.records import BadRecord
-
-empty_negatives_option = click.option(
-    "--empty-negatives",
-    is_flag=True,
-    help="Take a text with no label at all in a doccano export as a negative, not as unlabelled.",
-)
 
 
 @click.command("convert")
@@ -23,20 +24,14 @@ empty_negatives_option = click.option(
 @output_option("OUT", "The .jsonl file to write.")
 @click.option(
     "--labels",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=FILE,
     help="A table of file names and passages. DATA is then a folder of documents.",
 )
 @click.option("--rows-only", is_flag=True, help="Leave out NBME notes that have no rows.")
 @empty_negatives_option
 @data_options
 def command(
-    data: tuple[Path, ...],
-    output: Path,
-    labels: Path | None,
-    rows_only: bool,
-    empty_negatives: bool,
-    columns: dict[str, str],
-    corrections: Path | None,
+    data: tuple[Path, ...], output: Path, labels: Path | None, rows_only: bool, **options: Any
 ) -> None:
     """Write any supported data as spanread's JSONL, with its labels repaired.
 
@@ -55,15 +50,8 @@ def command(
             f"convert writes JSON Lines. Give -o a file that ends in .jsonl, not {output.name}."
         )
     files = data if labels else [file for path in data for file in data_files(path)]
-    refuse_overwriting(output, [*files, *filter(None, [labels, corrections])])
-    items = stream(
-        data,
-        unlabelled=not rows_only,
-        columns=columns,
-        corrections=corrections,
-        labels=labels,
-        empty_negatives=empty_negatives,
-    )
+    refuse_overwriting(output, [*files, *filter(None, [labels, options["corrections"]])])
+    items = stream(data, unlabelled=not rows_only, labels=labels, **options)
     count = unlabelled = 0
     with (
         claimed(output),
@@ -78,6 +66,4 @@ def command(
             file.write(json.dumps(example_to_dict(item), ensure_ascii=False) + "\n")
             count += 1
             unlabelled += not item.labelled
-    logging.getLogger("spanread").info(
-        f"Wrote {count:,} examples ({unlabelled:,} unlabelled) to {output}."
-    )
+    tell(f"Wrote {count:,} examples ({unlabelled:,} unlabelled) to {output}.")

@@ -6,20 +6,18 @@ from typing import Any
 
 import click
 
-from spanread.cli.data_options import data_options
-from spanread.cli.main import BAD_INPUT
+import spanread
+from spanread.cli.data_options import FILE, PATH, data_options, json_option
 from spanread.cli.progress import progress
-from spanread.cli.reading_options import Reading, reading_options
-from spanread.cli.terminal import printable, tell
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+from spanread.cli.reading_options import reading_options
+from spanread.cli.terminal import BAD_INPUT, printable, tell
 
 
 @click.command("evaluate")
-@click.argument("gold", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("gold", nargs=-1, required=True, type=PATH)
 @click.option(
     "--predictions",
-    type=_FILE,
+    type=FILE,
     multiple=True,
     help="Our JSONL, JSON from id to text or to a list, or a Kaggle submission. "
     "Without it, a model is run.",
@@ -29,7 +27,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     metavar="NAME",
     help="squad, cmrc, char, token, multispan, accuracy, rouge or bleu. Default: by the data.",
 )
-@click.option("--compare", type=_FILE, help="Other predictions, for a paired comparison.")
+@click.option("--compare", type=FILE, help="Other predictions, for a paired comparison.")
 @click.option(
     "--by",
     default="auto",
@@ -50,14 +48,14 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
     metavar="FILE.html",
     help="Also write a page with the scores, plots and the worst errors.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @data_options
 @reading_options
 def command(
     gold: tuple[Path, ...],
     predictions: tuple[Path, ...],
     as_json: bool,
-    reading: Reading,
+    reading: dict[str, Any],
     **options: Any,
 ) -> None:
     """Score predictions, or a model, against labelled data.
@@ -68,12 +66,10 @@ def command(
       spanread evaluate dev.json --model deepset/roberta-base-squad2 --json
       spanread evaluate nbme/ --predictions new.csv --compare old.csv --report report.html
     """
-    from spanread.api.evaluate import evaluate
-
     if len(predictions) > 1:
         raise click.UsageError("Give --predictions once, and a second file as --compare.")
     file = predictions[0] if predictions else None
-    result = evaluate(gold, file, progress=progress, **options, **reading.given)
+    result = spanread.evaluate(gold, file, progress=progress, **options, **reading)
     text = json.dumps(result.to_dict(), ensure_ascii=False) if as_json else printable(str(result))
     click.echo(text)
     if options["report"]:

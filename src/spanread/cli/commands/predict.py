@@ -2,13 +2,20 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from spanread.cli.data_options import data_argument, data_options, output_option
+import spanread
+from spanread.cli.data_options import (
+    FILE,
+    data_argument,
+    data_options,
+    output_option,
+)
+from spanread.cli.display import show_unlocated
 from spanread.cli.progress import progress
-from spanread.cli.reading_options import Reading, reading_options
+from spanread.cli.reading_options import reading_options
 from spanread.cli.terminal import tell
 from spanread.errors import DataError
 
@@ -19,11 +26,7 @@ if TYPE_CHECKING:
 @click.command("predict")
 @data_argument
 @output_option("OUT", "A .jsonl, .json, .csv or .xlsx file.")
-@click.option(
-    "--questions",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Put each line of this file to each document in DATA.",
-)
+@click.option("--questions", type=FILE, help="Put each line of this file to each document in DATA.")
 @click.option(
     "--ray",
     metavar="ADDRESS",
@@ -36,7 +39,7 @@ def command(
     output: Path,
     questions: Path | None,
     ray: str | None,
-    reading: Reading,
+    reading: dict[str, Any],
     columns: dict[str, str],
     corrections: Path | None,
 ) -> None:
@@ -58,13 +61,12 @@ def command(
     """
     from spanread.api.jobs import documents_job, examples_job
     from spanread.api.predict import predict_to_file
-    from spanread.cli.display import show_unlocated
 
     if corrections:
         tell("Warning: --corrections changes only labels, which predict does not read.")
     if questions and columns:
         raise DataError("--column is for data files. Leave it out with --questions.")
-    llm = "llm" in reading.given
+    llm = "llm" in reading
     if llm and ray:
         raise DataError(
             "--ray spreads a local model's work, and with --llm the endpoint does the work. "
@@ -74,10 +76,10 @@ def command(
 
     def open_reader() -> "BaseReader":
         if ray is None:
-            return reading.open()
+            return spanread.Reader.load(**reading)
         from spanread.api.ray import RayReader, cluster
 
-        reader = RayReader(**reading.given)
+        reader = RayReader(**reading)
         stack.enter_context(cluster(ray))
         return reader
 

@@ -3,14 +3,19 @@
 import os
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
-from spanread.cli.reading_options import Reading, reading_options
+import spanread
+from spanread.cli.data_options import (
+    count_option,
+)
+from spanread.cli.reading_options import reading_options
 from spanread.errors import DataError, require
 from spanread.server.limits import KEY_VARIABLE, Limits
 
-_limit = partial(click.option, type=click.IntRange(min=1), metavar="N", show_default=True)
+_limit = partial(count_option, show_default=True)
 
 
 @click.command("serve")
@@ -28,23 +33,18 @@ _limit = partial(click.option, type=click.IntRange(min=1), metavar="N", show_def
     is_flag=True,
     help="First download the default model for Chinese and other scripts, if it is not cached.",
 )
-@_limit("--max-body-mb", default=Limits.body_mb, help="The size of the largest request.")
-@_limit("--max-questions", default=Limits.questions, help="The most questions in a request.")
+@_limit("--max-body-mb", "body_mb", default=Limits.body_mb, help="The size of the largest request.")
+@_limit("--max-questions", "questions", default=Limits.questions, help="The most in a request.")
 @_limit(
     "--max-queue",
+    "queue",
     type=click.IntRange(min=0),
     default=Limits.queue,
     help="The most requests that wait in each lane.",
 )
 @reading_options
 def command(
-    host: str,
-    port: int,
-    multilingual: bool,
-    max_body_mb: int,
-    max_questions: int,
-    max_queue: int,
-    reading: Reading,
+    host: str, port: int, multilingual: bool, reading: dict[str, Any], **limits: int
 ) -> None:
     """Answer over HTTP, and in a page for the browser.
 
@@ -60,31 +60,26 @@ def command(
     require("serve", "The server", "fastapi", "fastapi_offline", "uvicorn")
     from spanread.server.guard import is_loopback
     from spanread.server.routes import create_app
-    from spanread.server.running import claim, run, warm_up, with_models_open
+    from spanread.server.running import bind, run, warm_up, with_models_open
 
-    if multilingual and "model" in reading.given:
+    if multilingual and "model" in reading:
         raise DataError("--multilingual is for the default models. Leave it out with --model.")
     key = os.environ.get(KEY_VARIABLE, "").strip() or None
     if key and not (key.isascii() and key.isprintable()):
         raise DataError(f"{KEY_VARIABLE} cannot go in an HTTP header. Use printable ASCII.")
-    with claim(host, port, key) as claimed:
-        reader = with_models_open(reading.open(), multilingual)
-        if "llm" not in reading.given:
+    with bind(host, port, key) as bound:
+        reader = with_models_open(spanread.Reader.load(**reading), multilingual)
+        if "llm" not in reading:
             warm_up(reader)
-        app = create_app(
-            reader,
-            Limits(max_body_mb, max_questions, max_queue),
-            key=key,
-            local=is_loopback(host),
-            private=_private(reading),
-        )
-        run(app, claimed)
+        local, private = is_loopback(host), _private_prefixes(reading)
+        app = create_app(reader, Limits(**limits), key=key, local=local, private=private)
+        run(app, bound)
 
 
-def _private(reading: Reading) -> list[str]:
-    """The starts of paths and addresses that a reader's errors give, and clients may not see."""
-    if url := reading.given.get("llm"):
+def _private_prefixes(reading: dict[str, Any]) -> list[str]:
+    """The prefixes of the paths and addresses that must be hidden in errors sent to clients."""
+    if url := reading.get("llm"):
         return ["/".join(url.strip().split("/")[:3])]
-    model = reading.given.get("model")
+    model = reading.get("model")
     names = [str(Path(model).expanduser().resolve()), str(Path(model)), model] if model else []
     return sorted((name for name in names if len(Path(name).parts) > 1), key=len, reverse=True)

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spanread.cli.data_options import data_argument, data_options, output_option
+import spanread
+from spanread.cli.data_options import data_argument, data_options, int_option, output_option
+from spanread.cli.display import echo_scores
 
 if TYPE_CHECKING:
     from spanread.skimming.tuning import Trial
@@ -25,13 +27,7 @@ if TYPE_CHECKING:
 @click.option(
     "--always-answer", is_flag=True, help="Measure as the model will be used: never abstaining."
 )
-@click.option(
-    "--seed",
-    type=click.IntRange(min=0),
-    default=0,
-    metavar="N",
-    help="Chooses the data to hold back.",
-)
+@int_option("--seed", type=click.IntRange(min=0), default=0, help="Chooses the data to hold back.")
 @data_options
 def command(data: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Make a model faster on your data, and calibrate its scores.
@@ -44,11 +40,9 @@ def command(data: tuple[Path, ...], output: Path, **options: Any) -> None:
       spanread tune questions.jsonl -o fast
       spanread tune dev.json --model my-run -o my-run-tuned --max-loss 1
     """
-    from spanread.api.tune import tune
 
-    tuned = tune(
-        data, output, **{name: value for name, value in options.items() if value is not None}
-    )
+    given = {name: value for name, value in options.items() if value is not None}
+    tuned = spanread.tune(data, output, **given)
     if tuned.trials:
         click.echo(f"On {tuned.held_back:,} questions, against no shortcut:")
         click.echo(
@@ -56,12 +50,7 @@ def command(data: tuple[Path, ...], output: Path, **options: Any) -> None:
         )
     for trial in tuned.trials:
         click.echo(_row(trial) + "  <- chosen" * (trial is tuned.chosen))
-    if tuned.scores:
-        click.echo("On the labelled examples, cross-fitted:")
-    for name, value in tuned.scores.items():
-        click.echo(f"  {name:<26}{value:6.2f}")
-    if tuned.calibration_error is not None:
-        click.echo(f"  {'calibration error':<26}{tuned.calibration_error:6.3f}")
+    echo_scores("On the labelled examples, cross-fitted:", tuned.scores, tuned.calibration_error)
     click.echo(f"The model is in {output}.")
 
 
