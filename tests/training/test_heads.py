@@ -1,6 +1,7 @@
 """Each head learns its task, and the folder reads the same everywhere."""
 
 import json
+from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import transformers
 
 import spanread
 from spanread import DataError, ModelError, Reader
+from spanread.heads.registry import HEADS
 from spanread.training.recipe import Recipe
 
 RECIPES = Path(__file__).parents[2] / "recipes"
@@ -177,3 +179,15 @@ def test_a_dev_example_that_cannot_be_read_is_found_before_training(tmp_path, ti
     with pytest.raises(DataError, match=r"wordy.*longest option"):
         spanread.train(tasks.choice_rows(8), tmp_path / "run", dev=dev, base=tiny_base)
     assert not (tmp_path / "run").exists()
+
+
+def test_any_head_in_the_registry_can_be_trained(tmp_path, tiny_base, monkeypatch):
+    with pytest.raises(DataError, match=r"head is 'twin'\. The heads are span, tag, choice"):
+        Recipe.read(head="twin")
+    monkeypatch.setitem(HEADS, "twin", replace(HEADS["tag"], name="twin"))
+    scores = [
+        spanread.train(tasks.tag_rows(20), tmp_path / n, base=tiny_base, head=n, epochs=2).scores
+        for n in ("tag", "twin")
+    ]
+    assert scores[0] == scores[1] != {}
+    assert "`twin` model" in (tmp_path / "twin/README.md").read_text()

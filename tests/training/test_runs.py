@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -20,6 +21,7 @@ from spanread.cli.main import cli
 from spanread.runtimes import torch as torch_runtime
 from spanread.training import defaults, finetuning, loop
 from spanread.training.dev import DevSet
+from spanread.training.splits import Splits
 
 ROWS = tasks.span_rows(40)
 
@@ -51,7 +53,7 @@ def straight(tmp_path_factory, tiny_base):
 
 def test_a_run_leaves_its_record_curves_and_card(straight):
     record = json.loads((straight / "run.json").read_text())
-    assert (record["format"], record["recipe"]["epochs"], len(record["data"])) == (1, 3, 64)
+    assert (record["format"], record["recipe"]["epochs"], len(record["data"])) == (2, 3, 64)
     assert (straight / "curves.png").read_bytes().startswith(b"\x89PNG")
     assert f"{record['result']['scores']['f1']:.2f}" in (straight / "README.md").read_text()
     assert sorted(p.name for p in straight.parent.iterdir()) == ["run"]
@@ -122,6 +124,23 @@ def test_a_run_that_is_killed_while_it_scores_loses_no_step(
     spanread.train(ROWS, tmp_path, base=tiny_base, epochs=3, progress=progress)
     assert steps == [last] and history(tmp_path) == history(straight)
     torch.testing.assert_close(weights(tmp_path), weights(straight), atol=0, rtol=0)
+
+
+def test_a_run_that_was_split_by_exact_texts_resumes_with_that_split(
+    tmp_path, tiny_base, monkeypatch
+):
+    texts = [f"pier {n} gate" for n in range(10)] + [f"pier {n} gate " for n in range(1, 10, 2)]
+    rows = [{"question": "where", "context": text, "answers": ["gate"]} for text in texts]
+    keys = {"base": tiny_base, "epochs": 1, "dev_share": 0.4, "checkpoint_seconds": 0}
+    divided, whole, stopped = Splits.divided, tmp_path / "whole", tmp_path / "stopped"
+    with monkeypatch.context() as patch, pytest.raises(KilledError):
+        patch.setattr(Splits, "divided", lambda s, *a: divided(replace(s, exact_texts=True), *a))
+        spanread.train(rows, whole, **keys)
+        spanread.train(rows, stopped, progress=at_step(2, kill), **keys)
+    spanread.train(rows, stopped, **keys)
+    assert history(stopped) == history(whole)
+    record = json.loads((stopped / "run.json").read_text())
+    assert (record["data"][:16], record["held"]) == ("2dafff54f71d97bf", 5)  # As 0.2.0 wrote them.
 
 
 @pytest.mark.parametrize(("first", "then"), [("fp16", "fp32"), ("fp32", "fp16")])
@@ -198,7 +217,8 @@ KILLED_AFTER_STEP_7 = """
 import itertools, os, signal, sys, spanread
 
 def progress(steps, *_):
-    yield from itertools.islice(steps, 7)
+    yield from dataclasses import replace
+from itertools.islice(steps, 7)
     os.kill(os.getpid(), signal.SIGKILL)
 
 data, run, base = sys.argv[1:]
