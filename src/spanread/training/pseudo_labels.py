@@ -112,7 +112,7 @@ class PseudoLabeller:
         count = accelerator.num_processes
         parts = [path.with_suffix(f".{n + 1}-of-{count}.partial") for n in range(count)]
         path.parent.mkdir(parents=True, exist_ok=True)
-        log.info("PseudoLabeller %d examples.", len(examples))
+        log.info("Labelling %d examples.", len(examples))
         shard = process_shard(accelerator, examples)
         with parts[accelerator.process_index].open("ab", buffering=0) as file:
             done, size = _finished_lines(parts[accelerator.process_index])
