@@ -1,5 +1,6 @@
 """The docs' examples run, and what they name exists. The competition's page has its own test."""
 
+import importlib
 import json
 import re
 import shlex
@@ -14,10 +15,14 @@ from click.testing import CliRunner
 from fake_llm import fake_llm, quoting
 
 import spanread
+from spanread import heads
 from spanread.cli.main import cli
+from spanread.data.formats import FORMATS
+from spanread.heads.registry import HEADS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [str(path.relative_to(ROOT)) for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]]
+TESTED_APART = {"docs/competition.md", "docs/extending.md"}
 LEASE = "The lease ends in May. The tenant pays. Signed by the tenant."
 
 
@@ -69,7 +74,7 @@ def review(table):
     book.save(table)
 
 
-@pytest.mark.parametrize("page", sorted(set(filter(commands, PAGES)) - {"docs/competition.md"}))
+@pytest.mark.parametrize("page", sorted(set(filter(commands, PAGES)) - TESTED_APART))
 def test_the_commands_run(page, desk, tiny_base, tiny_model):
     """Tiny models stand in for large ones. Servers and clusters, tested elsewhere, only parse."""
     with fake_llm(quoting("May")) as llm:
@@ -92,9 +97,7 @@ def test_the_commands_run(page, desk, tiny_base, tiny_model):
                 review(words[-1])
 
 
-@pytest.mark.parametrize(
-    "page", sorted({page for page in PAGES if blocks(page, "python")} - {"docs/competition.md"})
-)
+@pytest.mark.parametrize("page", sorted({p for p in PAGES if blocks(p, "python")} - TESTED_APART))
 def test_the_python_examples_run(page, desk):
     def reply(request):
         return {"evidence": [], "answer": "Bob"} if "older" in request.asked else {"answers": []}
@@ -103,6 +106,33 @@ def test_the_python_examples_run(page, desk):
         for block in blocks(page, "python"):
             code = block.replace("http://localhost:8080/v1", llm.url)
             exec(code, {"spanread": spanread, "rows": desk})
+
+
+def test_the_head_in_extending_trains_and_answers(desk, tiny_base, monkeypatch):
+    Path("heads/inside").mkdir(parents=True)
+    for block in blocks("docs/extending.md", "python"):
+        if block.startswith("# heads/"):
+            Path(block.split()[1]).write_text(block)
+    monkeypatch.setattr(heads, "__path__", [*heads.__path__, str(Path("heads").resolve())])
+    head = importlib.import_module("spanread.heads.inside.head").INSIDE
+    monkeypatch.setitem(HEADS, "inside", head)
+    spanread.train("labelled.jsonl", "run", head="inside", base=str(tiny_base), epochs=1)
+    reader = spanread.Reader.load("run", always_answer=True)
+    [answer] = reader.ask("where", desk[0]["context"])
+    assert reader.head == "inside"
+    assert answer.text in desk[0]["context"].split()
+
+
+def test_the_format_in_extending_reads_cards(tmp_path):
+    module = {}
+    exec(next(b for b in blocks("docs/extending.md", "python") if "DataFormat(" in b), module)
+    (tmp_path / "cards.csv").write_text("My cards\nNote,Front,Back\nAnn pays.,Who pays?,Ann\n")
+    FORMATS.append(module["FORMAT"])
+    try:
+        [card] = spanread.load(tmp_path / "cards.csv")
+    finally:
+        FORMATS.pop()
+    assert (card.question, card.answers[0].spans) == ("Who pays?", [(0, 3)])
 
 
 def test_the_readme_shows_real_output(desk):
