@@ -32,6 +32,6 @@ def deberta_tokenizer(
     backend.normalizer = normalizers.Sequence([*steps, normalizers.Replace(Regex(" {2,}"), " ")])
     splits: list[Any] = [pre_tokenizers.Punctuation()] if config.get("split_by_punct") else []
     backend.pre_tokenizer = pre_tokenizers.Sequence([*splits, pre_tokenizers.Metaspace()])
-    separator, first = ((name, backend.token_to_id(name)) for name in ("[SEP]", "[CLS]"))
-    backend.post_processor = processors.BertProcessing(separator, first)
+    ends: list[Any] = [(name, backend.token_to_id(name)) for name in ("[SEP]", "[CLS]")]
+    backend.post_processor = processors.BertProcessing(*ends)
     return backend

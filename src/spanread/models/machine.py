@@ -16,7 +16,7 @@ def cores() -> int:
 
 
 def release_memory() -> None:
-    """Have glibc hand back what was freed. It would hold on to a second copy of the weights."""
+    """Make glibc return freed memory. It would otherwise keep a second copy of the weights."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
@@ -34,7 +34,7 @@ def multiplies_bytes() -> bool:
 
 def _processor_facts() -> list[str]:
     described = Path("/proc/cpuinfo")
-    if not described.exists():  # Only this very machine is known.
+    if not described.exists():  # Without the flags, the name is valid for this machine alone.
         return sorted({platform.processor(), platform.node()})
     pattern = r"^(?:model name|flags|Features|CPU part)\s*:.*"
     return sorted(set(re.findall(pattern, described.read_text(), re.M)))

@@ -1,4 +1,4 @@
-"""Laying a question and a stretch of text out as one input of the encoder."""
+"""Cutting a text into windows, and laying each out with its question as an encoder input."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ Floats = NDArray[np.float32]
 
 # Added to an attention logit, this hides a token. It is finite in float16 too.
 HIDDEN = -1e4
+# The output of a token that skimming dropped.
 DROPPED = -np.inf
 
 
@@ -24,7 +25,7 @@ def as_slice(tokens: range) -> slice:
 
 
 class States(NamedTuple):
-    """What a layer starts from, with a row for each token."""
+    """A layer's input hidden states and their projections, with a row for each token."""
 
     x: Floats
     queries: Floats
@@ -44,8 +45,8 @@ class Inputs:
     question: slice
     context: slice
     options: tuple[slice, ...] = ()
-    # Shortcuts, which only the onnx runtime takes. `between_layers` is given the number of layers
-    # done and their states, and says which rows go on (None: all). The others' outputs are DROPPED.
+    # Only the onnx runtime uses these two. `between_layers` takes the number of finished layers
+    # and the states, and returns the rows to keep, or None to keep all.
     int8: bool = False
     between_layers: Callable[[int, States], np.ndarray | None] | None = None
 
@@ -68,7 +69,7 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """A stretch of a document's tokens, with the question that goes beside it, if one does."""
+    """A range of a document's tokens, with the question's token ids if the model reads them."""
 
     tokenizer: Tokenizer
     question: Ints | None
@@ -97,7 +98,7 @@ class Window:
 
     @property
     def asks(self) -> bool:
-        """Whether it has a question, of which the tokenizer kept something."""
+        """Whether it has a question of at least one token."""
         return self.question is not None and len(self.question) > 0
 
     @cached_property
@@ -127,12 +128,12 @@ class Windowing:
     ) -> list[Window]:
         """Each document's windows in order, each leaving `spare` positions free.
 
-        With `look_up`, the table rows that the question names stand in for their tables.
+        With `look_up`, only the rows that the question names are read of a table.
         """
-        asked, taken = None, self.tokenizer.single.size
+        question_ids, taken = None, self.tokenizer.single.size
         if question is not None:
-            asked = self.tokenizer(question.strip()).ids
-            taken = self.tokenizer.pair.size + len(asked) + spare
+            question_ids = self.tokenizer(question.strip()).ids
+            taken = self.tokenizer.pair.size + len(question_ids) + spare
         room = min(max(self.window - taken, 2 * self.overlap), self.limit - taken)
         found = []
         texts = [
@@ -155,7 +156,7 @@ class Windowing:
                     f"{self.overlap}. Shorten the question, the longest answer or the overlap."
                 )
             for stretch in windows(len(tokens), room, self.overlap):
-                window = Window(self.tokenizer, asked, tokens, stretch, number)
+                window = Window(self.tokenizer, question_ids, tokens, stretch, number)
                 if not look_up or window.quotable.any():
                     found.append(window)
         return found

@@ -49,7 +49,7 @@ class Tokens:
 
     @property
     def shown(self) -> "Tokens":
-        """The same tokens, with the text that the model is shown and their offsets in it."""
+        """The same tokens, with offsets into the cleaned text in place of the document."""
         return self
 
     @cached_property
@@ -67,7 +67,7 @@ class Tokens:
 
     @cached_property
     def cells(self) -> Ints | None:
-        """If the text has tables, a number for each token. A span answer stays within one."""
+        """If the text has tables, each token's cell number. A span answer stays within one cell."""
         return None
 
     def covering(self, start: int, end: int) -> range:
@@ -78,7 +78,7 @@ class Tokens:
         return range(first + inside[0], first + inside[-1] + 1) if len(inside) else range(0)
 
     def characters(self, first: int, last: int, whole_words: bool = False) -> tuple[int, int]:
-        """The offsets of a run of tokens, widened on request."""
+        """The character offsets of the tokens `first` to `last`, or of their whole words."""
         start, end = int(self.starts[first]), int(self.ends[last])
         return widen(self.text, start, end) if whole_words else (start, end)
 
@@ -118,12 +118,12 @@ class CleanedTokens(Tokens):
     def row_index(self) -> RowIndex:
         return RowIndex(self.text, self.cleaned.rows)
 
-    def barring(self, spans: list[tuple[int, int]]) -> "CleanedTokens":
+    def excluding(self, spans: list[tuple[int, int]]) -> "CleanedTokens":
         """The same tokens, none of which is quotable if it stands for text in one of `spans`."""
         starts, ends = np.array(merge_spans(spans)).T
         origins = self.cleaned.origins.take(self.places[:, 0], mode="clip")
-        barred = starts.searchsorted(origins, "right") > ends.searchsorted(origins, "right")
-        return replace(self, places=np.where(barred[:, None], self.places[:, :1], self.places))
+        excluded = starts.searchsorted(origins, "right") > ends.searchsorted(origins, "right")
+        return replace(self, places=np.where(excluded[:, None], self.places[:, :1], self.places))
 
     @cached_property
     def quotable(self) -> NDArray[np.bool_]:
@@ -154,7 +154,7 @@ class Template:
         return sum(map(len, self.special_ids))
 
     def fill(self, *texts: Ints) -> tuple[Ints, Ints, list[slice]]:
-        """Token ids, type ids and the place of each text."""
+        """The token ids and type ids of the joined texts, and the slice that each text takes."""
         ids, types, places = [self.special_ids[0]], [self.types[0]], []
         for number, text in enumerate(texts):
             at = sum(map(len, ids))
@@ -200,7 +200,7 @@ class Tokenizer:
         return CleanedTokens.of(text, cleaned, self._verbatim(cleaned.text))
 
     def looked_up(self, question: str, tokens: Tokens) -> list[Tokens]:
-        """What to read of a text: the table rows that a question names, if any, and the rest."""
+        """The table rows that a question names, if there are any, and then the rest of the text."""
         if not (isinstance(tokens, CleanedTokens) and tokens.cleaned.rows):
             return [tokens]
         lookup = tokens.row_index.look_up(question)
@@ -209,11 +209,11 @@ class Tokenizer:
         rows = clean_pieces(lookup.pieces, self._is_word)
         return [
             CleanedTokens.of(tokens.text, rows, self._verbatim(rows.text)),
-            tokens.barring(lookup.replaced),
+            tokens.excluding(lookup.replaced),
         ]
 
     def cleaning(self, cleans: bool) -> "Tokenizer":
-        """The same tokenizer, for a model that is shown cleaned text or for one that is not."""
+        """A copy that does or does not clean the text before tokenizing it."""
         other = copy(self)
         other.cleans = cleans
         return other
@@ -233,7 +233,7 @@ class Tokenizer:
         return Tokens(text, np.concatenate(ids), starts, ends)
 
     def lower_cased(self) -> "Tokenizer":
-        """One that reads text in lower case. Its offsets are still those of the text as given."""
+        """A copy that lower-cases the text. Its offsets are still those of the original text."""
         backend = tokenizers.Tokenizer.from_str(self.backend.to_str())
         last_sigma = tokenizers.Regex(r"(?<=\p{L})Σ(?!\p{L})")  # Lowercase sees no neighbours.
         steps = [

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 
 import numpy as np
@@ -25,7 +26,7 @@ from spanread.text.inputs import DROPPED, Floats, Inputs, States
 
 _MOST_THREADS_PER_WINDOW = 8
 # For this many seconds after several threads have called at once, each window gets one core.
-_LULL = 0.1
+_SHARED_SECONDS = 0.1
 # Sessions that came through a fork. Freeing one would wait for threads that do not exist.
 _ORPHANS: list[object] = []
 
@@ -47,7 +48,7 @@ def _encoder(folder: ModelFolder) -> Encoder:
 
 
 class OnnxRuntime:
-    """Many windows run side by side, one to a core. A lone window has the cores to itself.
+    """Runs a batch with one window on each core, and a single window on all the cores.
 
     Threads that call at once take turns, so that a long batch does not hold up a short one.
     """
@@ -93,7 +94,7 @@ class OnnxRuntime:
         finally:
             self._callers.discard(threading.get_ident())
             if self._callers:
-                self._shared_until = time.monotonic() + _LULL
+                self._shared_until = time.monotonic() + _SHARED_SECONDS
 
     def _side_by_side(self, batch: Sequence[Inputs]) -> list[Floats]:
         futures, places = {}, threading.Semaphore(self._threads + 1)
@@ -104,20 +105,20 @@ class OnnxRuntime:
         return [futures[inputs].result() for inputs in batch]
 
     def _forward(self, stack: list[Session], inputs: Inputs) -> Floats:
-        feed, alive = self._encoder.feed(inputs), np.arange(len(inputs.ids))
-        outputs = np.full((len(alive), self._outputs), DROPPED, np.float32)
-        found = stack[0](feed | {"rows": alive})
+        feed, kept = self._encoder.feed(inputs), np.arange(len(inputs.ids))
+        outputs = np.full((len(kept), self._outputs), DROPPED, np.float32)
+        found = stack[0](feed | {"rows": kept})
         for done, session in enumerate(stack[1:]):
             states = States(*found)
             # A dropped token is still attended to in this one layer, whose keys are made already.
             rows = inputs.between_layers(done, states) if inputs.between_layers else None
             if rows is None or not self._folder.architecture.skimmable:
-                rows = np.arange(len(alive))
+                rows = np.arange(len(kept))
             if not len(rows):
                 return outputs
             found = self._encoder.run_layer(session, feed | states._asdict() | {"rows": rows})
-            alive = alive[rows]
-        outputs[alive] = found[0]
+            kept = kept[rows]
+        outputs[kept] = found[0]
         return outputs
 
     def _stack(self, threads: int, int8: bool) -> list[Session]:
@@ -126,10 +127,8 @@ class OnnxRuntime:
             if (threads, int8) not in self._stacks:
                 try:
                     with self._folder.opening("the weights"):
-                        layers = range(self._folder.layers + 1)
-                        stack = list(
-                            self._pool.map(lambda n: self._session(n, threads, int8), layers)
-                        )
+                        build = partial(self._session, threads, int8)
+                        stack = list(self._pool.map(build, range(self._folder.layers + 1)))
                 except ModelError:
                     # The file was overwritten. Sessions for other threads give the same outputs.
                     built = [one for key, one in self._stacks.items() if key[1] == int8]
@@ -140,7 +139,7 @@ class OnnxRuntime:
                 release_memory()
             return self._stacks[threads, int8]
 
-    def _session(self, done: int, threads: int, int8: bool) -> Session:
+    def _session(self, threads: int, int8: bool, done: int) -> Session:
         """Ends layer number `done` for the tokens in the input "rows", and begins the next."""
         encoder, graph = self._encoder, self._encoder.graph(int8)
         if done:
