@@ -90,6 +90,9 @@ def test_a_row_that_a_page_break_cuts_is_made_whole():
         ["Bolt", "Frames and gates", "4"],
         ["Pin", "Hinges", "5"],
     ]
+    second = page(["kit", "", ""], ["Pin", "Hinges", "5"], ["Cap", "Posts", "6"])
+    high = together(lambda canvas: canvas.translate(0, 70), second)
+    assert rows_of(drawn(first, high))[2] == ["Bolt kit", "Frames and", "4"]
 
 
 @pytest.mark.parametrize("style", ["grid", "plain"])

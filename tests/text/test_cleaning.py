@@ -5,9 +5,10 @@ import tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spanread.text.cleaning import clean
+from spanread.text.cleaning import clean, clean_pieces
 from spanread.text.edges import complete
 from spanread.text.languages import is_english
+from spanread.text.lookup import RowIndex
 from spanread.text.running import around_running
 from spanread.text.tokens import Tokenizer
 
@@ -29,6 +30,7 @@ PARTS = [
     " ",
 ]
 PARTS += [": ", "\xa0", '"', "a\tb\tc\n", "Name: x\nCity: y\n", "1,2\n", "\u200b", "|---|\n"]
+PARTS += ["id  n\na  1\nb  2\n", "\n\nTitle\n", "3 keys", "a\tb\n"]
 TEXTS = st.lists(st.sampled_from(PARTS), max_size=40).map("".join)
 
 
@@ -45,6 +47,14 @@ TEXTS = st.lists(st.sampled_from(PARTS), max_size=40).map("".join)
         ("ACME HOLDINGS INC. sells", "ACME HOLDINGS INC. sells"),
         ("One, two, three\nfour, five, six\nseven, eight, nine", None),
         ("Ann: Is it far?\nBob: No.\nAnn: Shall we walk?\nBob: Yes.", None),
+        ("Ann: hi there\nBob: i moved\nAnn: where to\nBob: to leeds", None),
+        ("INFO: server is up\nWARN: low memory\nINFO: user logged in\nERROR: disk full", None),
+        ("(a)\tRent\tIt is $900.\n(b)\tRepairs\tNone.\n(c)\tTerm\tOne year.", None),
+        ("It\tis\tgoverned\tby\nthe\tlaws\tof\tOhio\nand\tends\tin\tJune", None),
+        ("Smith, John\nJones, Mary\nBrown, Pia\nGreen, Al\nWhite, Tom\nGray, Sue", None),
+        ("It rained.  We left.\nIt was late.  We ran.\nHe fell.  We laughed.", None),
+        ("The deposit is 900\n3 keys are held", "The deposit is 900. 3 keys are held"),
+        ("Born: 1901\nDied: 1980\nWife: Ann", "Born: 1901. Died: 1980. Wife: Ann."),
     ],
 )
 def test_what_the_model_is_shown(text, cleaned):
@@ -66,6 +76,9 @@ def test_a_compound_keeps_the_hyphen_at_which_it_was_broken():
         "Name\tCity\tPay\nUmar Evans\t\t$68\nAl\tLyon\t$7\n\fYara Novak\tGhent\t$95,211\n",
         "Name\tCity\tPay\nAl\tLyon\t$7\n1\n\fName\tCity\tPay\nYara Novak\tGhent\t$95,211\n2",
         "Name: Umar Evans\nPay: $68\n\nName: Yara Novak\nCity: Ghent\nPay: $95,211\n",
+        "Umar Evans\nCity: Lyon\nPay: $68\n\nYara Novak\nCity: Ghent\nPay: $95,211\n",
+        'Name,City,Pay\nAl,"Old\nLowick",$68\nYara Novak,Ghent,"$95,211"\n',
+        "Name        City    Pay\nAl          Lyon    $7\nYara Novak  Ghent   $95,211\n",
     ],
 )
 def test_a_row_is_shown_with_its_headers(table):
@@ -83,6 +96,41 @@ def test_chinese_rows_get_chinese_sentences():
 def test_a_form_of_labels_and_values_has_no_header():
     form = "Tenant\tMara Quill\nRent\t$950\nCity\tGhent\nStart\t1 May 2030"
     assert clean(form).text == "Tenant: Mara Quill. Rent: $950. City: Ghent. Start: 1 May 2030."
+
+
+def test_headers_may_be_numbers_if_the_values_are_of_another_shape():
+    assert "The 5-10 kg of Peru is $7." in clean("To\t0-5 kg\t5-10 kg\nPeru\t$5\t$7").text
+    assert clean("Chad\t$4\t$6\nPeru\t$5\t$7").text == "Chad, $4, $6. Peru, $5, $7."
+
+
+def test_a_value_that_wraps_is_not_cut_by_its_record():
+    record = "Name: {}\nCity: Ghent\nTerm: until the end of\nnext June\n\n"
+    assert "the end of next June" in clean(record.format("Al") + record.format("Bo")).text
+
+
+def looked_up(question):
+    names = ["Yara Novak", "Umar Evans", *(f"Al Fox{letter}" for letter in "abcdefgh")]
+    text = "Name\tPay\tCity\n" + "".join(f"{n}\t${at}0\tLyon\n" for at, n in enumerate(names, 1))
+    lookup = RowIndex(text, clean(text).rows).look_up(question)
+    return clean_pieces(lookup.pieces, str.isalpha).text, {text[a:b] for a, b in lookup.replaced}
+
+
+def test_a_row_is_found_by_part_of_its_name():
+    shown, _ = looked_up("What is Novak's pay?")
+    assert "The pay of Yara Novak is $10." in shown
+    assert "Evans" not in shown
+
+
+def test_no_cell_answers_for_a_name_that_the_text_lacks():
+    shown, barred = looked_up("What is the pay of Yara Evans?")
+    assert "$" not in shown
+    assert {"$10", "$20"} <= barred
+    assert looked_up("What is the highest pay?") == ("", set())
+
+
+def test_consecutive_invoice_numbers_are_not_page_numbers():
+    text = "\n\f".join(f"Invoice {1040 + n}\nIt is for {name}." for n, name in enumerate("XYZ"))
+    assert clean(text).text == " ".join(text.split())
 
 
 def paged(*bodies):
@@ -157,6 +205,7 @@ def test_an_edge_splits_no_amount_or_date(text, part, whole):
         ("北京华夏科技有限公司 was founded in 1998.", True),
         ("pt c/o abd pain x3d, denies nausea, takes metformin daily", True),
         ("Name | City\nUmar Evans | Bilbao", True),
+        ("tomato pasta pesto salami mozzarella", True),
         ("The Beatles是什么时候成立的？", False),
         ("Der Vertrag wurde am 5. März von Anna Weber unterzeichnet und endet im Juni.", False),
         ("Quand le contrat a-t-il été signé ?", False),

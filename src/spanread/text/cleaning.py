@@ -27,6 +27,8 @@ _TYPOGRAPHY = re.compile(
     f"[\xad\u200b\u2060\ufeff\ufffe\u2010\u2011\ufb00-\ufb06](?:(?<=\xad){_LINE_END})?"
 )
 _BROKEN_WORD = re.compile(rf"-(?<=\w-){_LINE_END}(?=\w)")
+# A line that ends in a number, above one that begins with a count, as in "is 900" and "3 keys".
+_BETWEEN_NUMBERS = re.compile(r"[\r\n](?<=\d[\r\n])(?=\s{0,9}\d{1,3} [a-z]{3})")
 _LAST_WORD, _FIRST_WORD = re.compile(r"[^\W\d]*$"), re.compile(r"[^\W\d]*")
 # A passage in capitals, as contracts have. A model reads one half as well as ordinary text.
 _CAPITALS = re.compile(r"[A-Z](?<![A-Za-z][A-Z])[A-Z]++(?:[ -@\[-`‘-”]++[A-Z]++(?![a-z])){7,}")
@@ -126,10 +128,18 @@ def _blanked(text: str, spans: list[Span]) -> str:
 def _pieces(text: str, tables: list[Table]) -> Iterator[Piece]:
     at = 0
     for table in tables:
-        yield Shown(text[at : table.span[0]], at)
+        yield from _prose(text, at, table.span[0])
         yield from table_sentences(text, table)
         at = table.span[1]
-    yield Shown(text[at:], at)
+    yield from _prose(text, at, len(text))
+
+
+def _prose(text: str, start: int, end: int) -> Iterator[Piece]:
+    """A stretch of the text, with a full stop between numbers that only a line end separates."""
+    for line_end in _BETWEEN_NUMBERS.finditer(text, start, end):
+        yield from (Shown(text[start : line_end.start()], start), ".")
+        start = line_end.start()
+    yield Shown(text[start:end], start)
 
 
 def _joined(pieces: list[Piece]) -> Cleaned:

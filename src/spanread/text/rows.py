@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from spanread.text.spans import Span
@@ -48,9 +49,11 @@ def table_sentences(text: str, table: Table) -> Iterator[Piece]:
         if not row.headers:
             yield from _listed(text, row.cells)
             continue
-        for column in row.filled(naming):
+        for column in () if _is_pair(row) else row.filled(naming):
             header = _header(text, row, column)
             yield from (header, ": " if header.words else "", _cell(text, row.cells[column]), ". ")
+        if _is_pair(row) and naming:
+            yield from (_cell(text, row.cells[0]), ": ", _cell(text, row.cells[1], copy=True), ". ")
         yield from _sentences(text, row, naming)
 
 
@@ -58,6 +61,8 @@ def lookup_sentences(text: str, row: Row, named: list[int], naming: list[int]) -
     """The sentences of a row that a question names by the cells in the columns `named`."""
     if row.caption:
         yield text[slice(*row.caption)].rstrip(".:") + ". "
+    if _is_pair(row):
+        yield from _listed(text, row.cells)
     if (names := [column for column in naming if column not in named]) and _is_latin(text, row):
         yield from (*_subject(text, row, names[:1]), " has ", *_subject(text, row, named), ". ")
     yield from _sentences(text, row, named)
@@ -80,11 +85,16 @@ def naming_columns(text: str, rows: list[Row]) -> list[int]:
     return naming[:1]
 
 
+def _is_pair(row: Row) -> bool:
+    """Two columns may be a form with no header, so their rows are shown as `label: value` too."""
+    return len(row.cells) == 2 and not row.is_record
+
+
 def _listed(text: str, cells: list[Span]) -> Iterator[Piece]:
     cells = [cell for cell in cells if cell[0] < cell[1]]
     for number, cell in enumerate(cells, 1):
         end = ". " if number == len(cells) else ": " if len(cells) == 2 else ", "
-        yield from (_cell(text, cell), " " if text[cell[1] - 1] in ".:：。" else end)
+        yield from (_cell(text, cell), " " if text[cell[1] - 1] in ".?!:：。" else end)
 
 
 def _sentences(text: str, row: Row, naming: Sequence[int]) -> Iterator[Piece]:
@@ -126,11 +136,18 @@ def _header(text: str, row: Row, column: int, copy: bool = False) -> Shown:
     """A column's header as it would be written within a sentence."""
     assert row.headers
     start, end = row.headers[column]
-    words = text[start:end].replace("_", " ")
+    words, is_own = _in_sentence(text[start:end])
+    return Shown(words, start if is_own else ADDED, copy or not row.is_record)
+
+
+@lru_cache(maxsize=1024)
+def _in_sentence(header: str) -> tuple[str, bool]:
+    """A header in lower case, and whether its characters still match the document's one for one."""
+    words = header.replace("_", " ")
     if spelled_out := _ABBREVIATIONS.get(words.lower().rstrip(".")):
-        return Shown(spelled_out, ADDED)
+        return spelled_out, False
     lower = " ".join(w if w.isupper() and len(w) < 5 else w.lower() for w in words.split(" "))
-    return Shown(lower if len(lower) == len(words) else words, start, copy or not row.is_record)
+    return lower if len(lower) == len(words) else words, True
 
 
 def _cell(text: str, span: Span, copy: bool = False) -> Shown:

@@ -14,16 +14,19 @@ _RULE = re.compile(r"(?=.*?(?:[-=]{2}|\|[ :]?-))[-=\s|:+]*+")
 _CELLS = {
     "\t": re.compile(r'(?:^|\t)(?:"((?:[^"\t]|"")*)"(?=\t|$)|([^\t]*))'),
     "|": re.compile(r"(?:^|\|)((?:\\\||[^|])*)"),
+    "  ": re.compile(r"(\S+(?: \S+)*)"),  # Columns that are lined up with spaces or tabs.
     ";": re.compile(r'(?:^|;)(?: *"((?:[^"]|"")*)" *(?=;|$)|([^;]*))'),
     ",": re.compile(r'(?:^|,)(?: *"((?:[^"]|"")*)" *(?=,|$)|([^,]*))'),
 }
+_QUOTED_LINES = re.compile(r'(?:[^"\r\n]++|(?<![^,;"\n])"[^"]*+")++(?![^\r\n])')
+_COLUMN_NAME = re.compile(r"(?i)(?:\w+[ _])?(?:name|id|code|date|title|type|item|description)")
 _FIELD = re.compile(
     r"\s*+(?:[-*•]\s++)?((?:[^\W\d]|\d{4}\b)[^:：\t|]{0,39}?)\s*+(?::\s|：)\s*+(.*\S)\s*"
 )
 LIST_MARK = re.compile(r"\(?(?:\d[\d.]*|[A-Za-z]|[ivx]+)[.)]|[-–*•·●▪◦☒☐]")
 _SENTENCE = re.compile(r"(?:\S+\s+){3}.*[.!;]|.*[。！]")
 _LABEL = re.compile(r":(?:\s|$)|：")
-_DIGIT, _LOWER_CASE_WORDS = re.compile(r"\d"), FUNCTION_WORDS - {"yes", "no", "a", "i", "s"}
+_DIGITS, _LOWER_CASE_WORDS = re.compile(r"\d[\d,.]*"), FUNCTION_WORDS - {"yes", "no", "a", "i", "s"}
 _YEAR, _THOUSANDS = re.compile(r"(19|20)\d\d([-/–]\d+)?"), re.compile(r"\d,\d{3}\b")
 _LONGEST_LINE, _LONGEST_HEADER, _LONGEST_FORM = 5000, 80, 30
 
@@ -62,12 +65,12 @@ def find_tables(text: str) -> list[Table]:
     lines = [m.span() for m in _LINE.finditer(text) if m[0].strip() and not _RULE.fullmatch(m[0])]
     if len(lines) < 2:
         return []
+    marks = [mark for mark in _CELLS if mark in text or (mark == "  " and "\t\t" in text)]
+    delimited = [table for mark in marks for table in _delimited(text, lines, mark)]
+    delimited.sort(key=lambda table: table.span[0] - table.span[1])  # The longest reading wins.
     tables: list[Table] = []
     taken = bytearray(len(text))
-    for table in (
-        *(t for mark in _CELLS for t in _delimited(text, lines, mark)),
-        *_records(text, lines),
-    ):
+    for table in (*delimited, *_records(text, lines)):
         start, end = table.span
         if taken.find(1, start, end) < 0:
             taken[start:end] = b"\1" * (end - start)
@@ -83,7 +86,7 @@ def is_number(cell: str) -> bool:
 def _delimited(text: str, lines: list[Span], mark: str) -> Iterator[Table]:
     """The tables among the runs of lines that `mark` cuts into the same number of cells."""
     earlier: Table | None = None
-    for run in _runs(text, lines, mark) if mark in text else ():
+    for run in _runs(text, lines, mark):
         span, rows = (run[0][0][0], run[-1][0][1]), [cells for _, cells in run]
         top = [[text[a:b] for a, b in row] for row in rows[: _LONGEST_FORM + 1]]
         headers = _continued(text, earlier, span[0], top[0])
@@ -105,8 +108,14 @@ def _delimited(text: str, lines: list[Span], mark: str) -> Iterator[Table]:
 def _runs(text: str, lines: list[Span], mark: str) -> Iterator[list[tuple[Span, list[Span]]]]:
     run: list[tuple[Span, list[Span]]] = []
     for start, end in lines:
-        marked = end - start <= _LONGEST_LINE and text.find(mark, start, end) >= 0
-        cells = _cells(text[start:end], start, mark) if marked else []
+        if run and start < run[-1][0][1]:
+            continue
+        if mark in ",;" and text.count('"', start, end) % 2:  # A quoted cell may hold line ends.
+            whole = _QUOTED_LINES.match(text, start, start + _LONGEST_LINE)
+            end = whole.end() if whole else end
+        line = text[start:end] if end - start <= _LONGEST_LINE else ""
+        marked = mark in line or (mark == "  " and "\t" in line)
+        cells = _cells(line, start, mark) if marked else []
         if run and (len(cells) != len(run[0][1]) or _is_break(text[run[-1][0][1] : start])):
             yield run
             run = []
@@ -146,12 +155,13 @@ def _is_table(rows: list[list[str]], first_line: str, mark: str) -> bool:
         return False
     if mark in "\t|":
         return not LIST_MARK.fullmatch(columns[0][0])
-    if _THOUSANDS.search(first_line) or any(len(cell.split()) > 5 for cell in rows[0]):
+    if any(len(cell.split()) > 5 for cell in rows[0]) or LIST_MARK.fullmatch(rows[0][0]):
         return False
-    # Programs write no space after a delimiter, so with one it takes a column of numbers as proof.
-    is_punctuation = f"{mark} " in first_line or first_line.rstrip().endswith(mark)
+    # Programs write no space after a delimiter. With one, it takes more to show that this is data.
+    if mark != "  " and not (f"{mark} " in first_line or first_line.rstrip().endswith(mark)):
+        return not _THOUSANDS.search(first_line) and _has_header(rows)
     has_numbers = any(not is_number(name) and all(map(is_number, rest)) for name, *rest in columns)
-    return (has_numbers or not is_punctuation) and _has_header(rows)
+    return (has_numbers or any(map(_COLUMN_NAME.fullmatch, rows[0]))) and _has_header(rows)
 
 
 def _has_header(rows: list[list[str]]) -> bool:
@@ -160,10 +170,12 @@ def _has_header(rows: list[list[str]]) -> bool:
     if not any(first[1:]) or not body or _is_form(rows):
         return False
     for name, *values in zip(first, *body, strict=True):
-        if len(name) > _LONGEST_HEADER or _SENTENCE.fullmatch(name) or (name and name in values):
+        if len(name) > _LONGEST_HEADER or _SENTENCE.fullmatch(name):
             return False
-        like_a_value = _DIGIT.sub("0", name) == _DIGIT.sub("0", values[0]) and len(name) > 4
-        if is_number(name) and (like_a_value or not _YEAR.search(name)):
+        shapes = (_DIGITS.sub("0", value) for value in values)
+        if is_number(name) and not _YEAR.fullmatch(name) and _DIGITS.sub("0", name) in shapes:
+            return False
+        if name and 3 * values.count(name) > len(values):
             return False
     return True
 
@@ -173,14 +185,16 @@ def _is_form(rows: list[list[str]]) -> bool:
     first, labels = rows[0], [label for row in rows for label in row[::2] if label]
     if labels and 2 * sum(bool(_LABEL.search(label)) for label in labels) > len(labels):
         return True
-    if len(first) % 2 or len(rows) > _LONGEST_FORM or all(map(_DIGIT.search, labels[1:])):
+    if len(first) % 2 or len(rows) > _LONGEST_FORM or all(map(_DIGITS.search, labels[1:])):
         return False
     columns = list(zip(*rows[1:], strict=True))[1::2]
-    digits = [[bool(_DIGIT.search(value)) for value in column if value] for column in columns]
-    if all(0.15 * len(column) < sum(column) < 0.85 * len(column) for column in digits):
+    digits = [[bool(_DIGITS.search(value)) for value in column if value] for column in columns]
+    if all(0.1 * len(column) < sum(column) < 0.9 * len(column) for column in digits):
         return True
-    is_value = len(first[1].split()) > 5 or (_DIGIT.search(first[1]) and not _YEAR.search(first[1]))
-    return len(first) == 2 and bool(is_value or len(rows) < (3 if any(digits[0]) else 6))
+    is_value = len(first[1].split()) > 5 or (
+        _DIGITS.search(first[1]) and not _YEAR.search(first[1])
+    )
+    return len(first) == 2 and bool(is_value)
 
 
 def _continued(text: str, earlier: Table | None, start: int, first: list[str]) -> list[Span] | None:
@@ -209,6 +223,11 @@ def _records(text: str, lines: list[Span]) -> Iterator[Table]:
     for records in by_key.values():
         rows = [record for record in records if _is_record(text, record)]
         if len(rows) < max(2, 0.75 * len(records)):
+            # The fields of a lone form are only kept from running into each other.
+            for row in (row for row in records if len(row.cells) > 2):
+                pairs = zip(row.headers or (), row.cells, strict=True)
+                for line in ((key[0], value[1]) for key, value in pairs):
+                    yield Table(line, [Row([line], None)])
             continue
         # Where each record stands under a title of its own, the title is its first cell.
         titled = len({text[slice(*row.caption)] for row in rows if row.caption}) == len(rows)

@@ -48,6 +48,11 @@ def mend_table(page: list[Block], next_page: list[Block]) -> None:
     rest = next((block for block in next_page[:3] if block.columns), None)
     if rest and (table := last_table(page)):
         if len(rest.columns) == len(table.columns):
+            for block in next_page[: next_page.index(rest)][-1:]:
+                near = block.box.x1 < rest.columns[1][0] and rest.box.top - block.box.bottom < 20
+                if near and block.text[0].islower():  # This is the rest of a first cell.
+                    padded = block.text.replace("\n", " ") + "\t" * (len(rest.columns) - 1)
+                    block.text, rest.text = "", f"{padded}\n{rest.text}"
             _finish_row(table, rest)
             next_page[:] = [block for block in next_page if block.text]
     elif rest and _DIGIT.search(rest.text.split("\n")[0]):
@@ -63,7 +68,10 @@ def _finish_row(table: Block, rest: Block) -> None:
     rows = [row.split("\t") for row in rest.text.split("\n")]
     at = int(rows[0] == earlier[0] and len(rows) > 1)
     cells, others = rows.pop(at), earlier[1:] + rows[at:]
-    if not cells[0] and 2 * sum(map(bool, cells)) <= len(cells) + 1 and all(r[0] for r in others):
+    # The rest of a row has few cells, and lacks the kind of first cell that the other rows have.
+    unnamed = not cells[0] and all(row[0] for row in others)
+    runs_on = cells[0][:1].islower() and not any(row[0][:1].islower() for row in others)
+    if (unnamed or runs_on) and 2 * sum(map(bool, cells)) <= len(cells) + 1:
         earlier[-1] = [f"{a} {b}".strip() for a, b in zip(earlier[-1], cells, strict=True)]
         table.text, rest.text = ("\n".join(map("\t".join, part)) for part in (earlier, rows))
 
