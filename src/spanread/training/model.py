@@ -10,7 +10,7 @@ from spanread.errors import DataError
 from spanread.heads.registry import head_of
 from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
-from spanread.models.stored import CONFIG_FILE, SETTINGS_FILE
+from spanread.models.stored import CONFIG_FILE, FolderKind
 from spanread.runtimes.torch import open_weights, quiet_transformers
 from spanread.training.recipe import Recipe
 
@@ -20,8 +20,8 @@ def open_base(base: ModelFolder, recipe: Recipe) -> tuple[Any, bool]:
     config = config_for(base, recipe, head_of(base.settings).outputs(base.settings))
     plain = base.settings.plain
     model, had_head = open_weights(base, plain, config=config, ignore_mismatched_sizes=True)
-    stored = (base.path / SETTINGS_FILE).exists()
-    return model, had_head and recipe.keep_head and (stored or not base.is_classifier)
+    ours = base.kind is not FolderKind.CHECKPOINT
+    return model, had_head and recipe.keep_head and (ours or not base.is_classifier)
 
 
 def build_model(base: ModelFolder, settings: Settings, recipe: Recipe) -> tuple[Any, bool]:

@@ -128,10 +128,15 @@ class PseudoLabeller:
     ) -> Iterator[RawScores | BadRecord]:
         head = HEADS[str(self.recipe.head)]
         if self.recipe.pseudo_labels == "soft" and reader.head == head.name:
-            return reader.evidence(examples)
+            yield from reader.evidence(examples)
+            return
         found = reader.predict(examples, exact=True, always_answer=self.always_answer or None)
-        asked = (replace(example, multi=head.gives_all_answers) for example in examples)
-        return map(from_prediction, asked, found)
+        for example, prediction in zip(examples, found, strict=True):
+            if isinstance(failure := from_prediction(example, prediction), BadRecord):
+                yield failure
+            else:
+                asked = replace(example, multi=head.gives_all_answers)
+                yield head.scores.certain(asked, prediction.answers)
 
 
 def _finished_lines(part: Path) -> tuple[int, int]:
