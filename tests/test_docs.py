@@ -109,17 +109,18 @@ def test_the_python_examples_run(page, desk):
 
 
 def test_the_head_in_extending_trains_and_answers(desk, tiny_base, monkeypatch):
-    Path("heads/inside").mkdir(parents=True)
+    Path("src/spanread/heads/word").mkdir(parents=True)
     for block in blocks("docs/extending.md", "python"):
-        if block.startswith("# heads/"):
+        if block.startswith("# src/spanread/heads/"):
             Path(block.split()[1]).write_text(block)
-    monkeypatch.setattr(heads, "__path__", [*heads.__path__, str(Path("heads").resolve())])
-    head = importlib.import_module("spanread.heads.inside.head").INSIDE
-    monkeypatch.setitem(HEADS, "inside", head)
-    spanread.train("labelled.jsonl", "run", head="inside", base=str(tiny_base), epochs=1)
+    folder = str(Path("src/spanread/heads").resolve())
+    monkeypatch.setattr(heads, "__path__", [*heads.__path__, folder])
+    head = importlib.import_module("spanread.heads.word.head").WORD
+    monkeypatch.setitem(HEADS, "word", head)
+    spanread.train("labelled.jsonl", "run", head="word", base=str(tiny_base), epochs=1)
     reader = spanread.Reader.load("run", always_answer=True)
     [answer] = reader.ask("where", desk[0]["context"])
-    assert reader.head == "inside"
+    assert reader.head == "word"
     assert answer.text in desk[0]["context"].split()
 
 
