@@ -217,8 +217,7 @@ KILLED_AFTER_STEP_7 = """
 import itertools, os, signal, sys, spanread
 
 def progress(steps, *_):
-    yield from dataclasses import replace
-from itertools.islice(steps, 7)
+    yield from itertools.islice(steps, 7)
     os.kill(os.getpid(), signal.SIGKILL)
 
 data, run, base = sys.argv[1:]
