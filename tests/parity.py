@@ -50,7 +50,7 @@ def assert_parity(path, head="span", lengths=(5, 150), runtime="onnx"):
     model = getattr(transformers, HEADS[head][0]).from_pretrained(path)
     for inputs, found in zip(batch, opened.run(batch), strict=True):
         given = {"input_ids": inputs.ids}
-        if getattr(model.config, "type_vocab_size", 0):
+        if getattr(model.config, "type_vocab_size", 0) > 1:
             given["token_type_ids"] = inputs.types
         with torch.no_grad():
             output = model(**{key: torch.tensor(x)[None].long() for key, x in given.items()})
