@@ -20,7 +20,7 @@ from spanread.data.outputs.stamps import refuse_erasing, replacing_own
 from spanread.errors import DataError
 from spanread.files import refuse_overwriting
 from spanread.records import Answer, BadRecord, Document, Example, Prediction
-from spanread.text.shown import sentences_shown
+from spanread.text.sentences import sentences_shown
 
 if TYPE_CHECKING:
     from spanread.reading.reader import BaseReader

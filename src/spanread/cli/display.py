@@ -8,7 +8,7 @@ import click
 from spanread.cli.terminal import printable
 from spanread.records import Answer, Document, Prediction, Span
 from spanread.text.highlight import highlight
-from spanread.text.shown import sentences_shown
+from spanread.text.sentences import sentences_shown
 
 
 def show_answers(prediction: Prediction, documents: Sequence[Document]) -> str:

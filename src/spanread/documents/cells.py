@@ -1,6 +1,7 @@
 """A table as lines of tab-separated cells, or as paragraphs if it only lays out a page."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
@@ -149,7 +150,8 @@ def header_depth(grid: Rows) -> int:
             for (left, right), (a, b) in zip(pairwise(above), pairwise(row), strict=True)
         )
         reaches_down = any(a is b and a.text for a, b in zip(above, row, strict=True))
-        has_names = not _has_number(row) and (_has_number(below) or not above[0].text)
+        own, following = (count_numbers(cell.text for cell in cells) for cells in (row, below))
+        has_names = not own and (following or not above[0].text)
         if not (
             (marked[depth] and not all(marked))
             or (reaches_down and (divides or marked[depth - 1]))
@@ -160,9 +162,9 @@ def header_depth(grid: Rows) -> int:
     return depth
 
 
-def _has_number(row: list[Cell]) -> bool:
-    """Years do not count, as they often head columns."""
-    return any(re.match(r"\W*(?!(?:19|20)\d\d$)\d", cell.text) for cell in row)
+def count_numbers(texts: Iterable[str]) -> int:
+    """How many cells begin with a number. Years do not count, as they often head columns."""
+    return sum(bool(re.match(r"\W*(?!(?:19|20)\d\d$)\d", text)) for text in texts)
 
 
 def _join_signs(header: list[Cell], body: Rows) -> None:

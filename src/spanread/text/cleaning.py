@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanread.text.languages import FUNCTION_WORDS
-from spanread.text.rows import ADDED, Piece, Shown, table_sentences
+from spanread.text.rows import ADDED, Shown, Wording, table_sentences
 from spanread.text.running import running_lines
 from spanread.text.spans import Span, merge_spans
 from spanread.text.tables import Row, Table, find_tables
@@ -107,7 +107,7 @@ def clean(
     return replace(cleaned, rows=[row for table in tables for row in table.rows])
 
 
-def clean_pieces(pieces: list[Piece], is_word: Callable[[str], bool]) -> Cleaned:
+def clean_pieces(pieces: list[Wording], is_word: Callable[[str], bool]) -> Cleaned:
     """Join some pieces, with whole words and plain spaces."""
     cleaned = _joined(pieces)._replace(_TYPOGRAPHY, _plain_letters)
     cleaned = cleaned._replace(_BROKEN_WORD, lambda match: _hyphen(match, is_word))
@@ -125,7 +125,7 @@ def _blanked(text: str, spans: list[Span]) -> str:
     return "".join([*parts, text[at:]]) if spans else text
 
 
-def _pieces(text: str, tables: list[Table]) -> Iterator[Piece]:
+def _pieces(text: str, tables: list[Table]) -> Iterator[Wording]:
     at = 0
     for table in tables:
         yield from _prose(text, at, table.span[0])
@@ -134,7 +134,7 @@ def _pieces(text: str, tables: list[Table]) -> Iterator[Piece]:
     yield from _prose(text, at, len(text))
 
 
-def _prose(text: str, start: int, end: int) -> Iterator[Piece]:
+def _prose(text: str, start: int, end: int) -> Iterator[Wording]:
     """A stretch of the text, with a full stop between numbers that only a line end separates."""
     for line_end in _BETWEEN_NUMBERS.finditer(text, start, end):
         yield from (Shown(text[start : line_end.start()], start), ".")
@@ -142,7 +142,7 @@ def _prose(text: str, start: int, end: int) -> Iterator[Piece]:
     yield Shown(text[start:end], start)
 
 
-def _joined(pieces: list[Piece]) -> Cleaned:
+def _joined(pieces: list[Wording]) -> Cleaned:
     shown = [Shown(piece, ADDED) if isinstance(piece, str) else piece for piece in pieces]
     lengths = np.array([len(piece.words) for piece in shown], np.int32)
     starts = np.array([piece.start for piece in shown], np.int32)

@@ -9,6 +9,7 @@ from itertools import accumulate
 import regex
 
 from spanread.text.scripts import WORD
+from spanread.text.spans import Span
 
 _HYPHEN_IN_WORD = regex.compile(r"(?<=[\p{L}\p{M}]\s?)[-\u2010\u2011](?=\s*\p{L})")
 _TYPED = str.maketrans("‘’“”‐‒–—−", "''\"\"-----")
@@ -16,7 +17,7 @@ _TYPED = str.maketrans("‘’“”‐‒–—−", "''\"\"-----")
 _INVISIBLE = regex.compile(r"[\s\p{Cc}\p{Cf}\ufffe]")
 
 
-def locate(text: str, quotation: str) -> list[tuple[int, int]]:
+def locate(text: str, quotation: str) -> list[Span]:
     """Every place where `text` has `quotation`, in order.
 
     Verbatim matches are preferred. Failing those, white space, hyphens within words, ligatures,
@@ -28,7 +29,7 @@ def locate(text: str, quotation: str) -> list[tuple[int, int]]:
     return whole or loose_matches(text, quotation) or verbatim
 
 
-def occurrences(text: str, quotation: str) -> list[tuple[int, int]]:
+def occurrences(text: str, quotation: str) -> list[Span]:
     """Every verbatim match, overlapping ones too."""
     return [(start, start + len(quotation)) for start in _starts(text, quotation)]
 
@@ -46,7 +47,7 @@ def _starts(text: str, part: str) -> Iterator[int]:
         yield at
 
 
-def loose_matches(text: str, quotation: str) -> list[tuple[int, int]]:
+def loose_matches(text: str, quotation: str) -> list[Span]:
     """Every match of whole words, whatever their layout and case."""
     folded, ends = _fold(text)
     spans = (

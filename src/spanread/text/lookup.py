@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from spanread.text.languages import FUNCTION_WORDS
-from spanread.text.rows import Piece, Shown, lookup_sentences, naming_columns
+from spanread.text.rows import Shown, Wording, lookup_sentences, naming_columns
 from spanread.text.scripts import WORD
 from spanread.text.spans import Span
 from spanread.text.tables import Row
@@ -26,7 +26,7 @@ _FEW_ROWS = 8
 class Lookup(NamedTuple):
     """The named rows as sentences, and the spans of the document that they stand in for."""
 
-    pieces: list[Piece]
+    pieces: list[Wording]
     replaced: list[Span]
 
 

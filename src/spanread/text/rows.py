@@ -20,8 +20,8 @@ class Shown(NamedTuple):
     copy: bool = False
 
 
-# Words to add, or words of the document.
-Piece = str | Shown
+# Words that cleaning adds, or words of the document.
+Wording = str | Shown
 
 _MOST_NAMING_COLUMNS, _LONGEST_NAME = 3, 80
 _UNIT = re.compile(r"(?<=\S) ?[(（][^()（）]{1,20}[)）]$")
@@ -39,7 +39,7 @@ _ABBREVIATIONS = {
 }
 
 
-def table_sentences(text: str, table: Table) -> Iterator[Piece]:
+def table_sentences(text: str, table: Table) -> Iterator[Wording]:
     """The header row, and a sentence for each cell: "The salary of Yara Novak is $95,211."."""
     naming, headers = naming_columns(text, table.rows), table.rows[0].headers
     yield " "
@@ -57,11 +57,11 @@ def table_sentences(text: str, table: Table) -> Iterator[Piece]:
         yield from _sentences(text, row, naming)
 
 
-def lookup_sentences(text: str, row: Row, named: list[int], naming: list[int]) -> Iterator[Piece]:
+def lookup_sentences(text: str, row: Row, named: list[int], naming: list[int]) -> Iterator[Wording]:
     """The sentences of a row that a question names by the cells in the columns `named`."""
     if row.caption:
         yield text[slice(*row.caption)].rstrip(".:") + ". "
-    if _is_pair(row):
+    if _is_pair(row) and named == [0]:
         yield from _listed(text, row.cells)
     if (names := [column for column in naming if column not in named]) and _is_latin(text, row):
         yield from (*_subject(text, row, names[:1]), " has ", *_subject(text, row, named), ". ")
@@ -90,14 +90,14 @@ def _is_pair(row: Row) -> bool:
     return len(row.cells) == 2 and not row.is_record
 
 
-def _listed(text: str, cells: list[Span]) -> Iterator[Piece]:
+def _listed(text: str, cells: list[Span]) -> Iterator[Wording]:
     cells = [cell for cell in cells if cell[0] < cell[1]]
     for number, cell in enumerate(cells, 1):
         end = ". " if number == len(cells) else ": " if len(cells) == 2 else ", "
         yield from (_cell(text, cell), " " if text[cell[1] - 1] in ".?!:：。" else end)
 
 
-def _sentences(text: str, row: Row, naming: Sequence[int]) -> Iterator[Piece]:
+def _sentences(text: str, row: Row, naming: Sequence[int]) -> Iterator[Wording]:
     subject, latin = _subject(text, row, naming), _is_latin(text, row)
     for column in row.filled(range(len(row.cells))):
         if column in naming:
@@ -120,9 +120,9 @@ def _sentences(text: str, row: Row, naming: Sequence[int]) -> Iterator[Piece]:
             yield from ("The ", header, " of ", *subject, " is ", value, end)
 
 
-def _subject(text: str, row: Row, naming: Sequence[int]) -> list[Piece]:
+def _subject(text: str, row: Row, naming: Sequence[int]) -> list[Wording]:
     """What a row is called. A number or a code says little without its header."""
-    subject: list[Piece] = []
+    subject: list[Wording] = []
     for column in row.filled(naming):
         name = _cell(text, row.cells[column], copy=True)
         subject += [", "] if subject else []

@@ -2,11 +2,13 @@
 
 from sentencex import get_sentence_boundaries
 
+from spanread.text.spans import Span, merge_spans
+
 # A "sentence" with no stop in it (a list, a table) is shown this far to either side of an answer.
 _REACH = 400
 
 
-def sentence_spans(text: str) -> list[tuple[int, int]]:
+def sentence_spans(text: str) -> list[Span]:
     """The sentences of `text`, in order, without the white space between them."""
     # sentencex cannot take a lone surrogate; "?" keeps its place. Its English rules know the
     # stops of other scripts too.
@@ -20,7 +22,7 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
     return spans
 
 
-def sentence_around(text: str, spans: list[tuple[int, int]]) -> tuple[int, int]:
+def sentence_around(text: str, spans: list[Span]) -> Span:
     """The sentence, or run of sentences, that holds all of `spans`. Only nearby text is split."""
     start, end = min(span[0] for span in spans), max(span[1] for span in spans)
     offset = max(0, start - _REACH)
@@ -28,3 +30,9 @@ def sentence_around(text: str, spans: list[tuple[int, int]]) -> tuple[int, int]:
         if offset + first < end and offset + last > start:
             start, end = min(start, offset + first), max(end, offset + last)
     return start, end
+
+
+def sentences_shown(text: str, spans: list[Span], *, apart: bool) -> list[Span]:
+    """The sentences to show with an answer: one stretch, or with `apart`, one for each span."""
+    groups = [[span] for span in spans] if apart else [spans]
+    return merge_spans(sentence_around(text, group) for group in groups)

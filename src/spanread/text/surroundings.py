@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from spanread.text.highlight import Mark, excerpts, to_html
-from spanread.text.spans import merge_spans
+from spanread.text.spans import Span, merge_spans
 
 _KEPT_WHOLE = 1500
 
@@ -14,7 +14,7 @@ class Surroundings:
 
     __slots__ = ("key", "length", "stretches")
 
-    def __init__(self, text: str, spans: Sequence[tuple[int, int]]) -> None:
+    def __init__(self, text: str, spans: Sequence[Span]) -> None:
         self.key, self.length = hash(text), len(text)
         kept = [(0, len(text))] if len(text) <= _KEPT_WHOLE else excerpts(text, spans)
         self.stretches = tuple((start, text[start:end]) for start, end in kept)

@@ -5,23 +5,24 @@ from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
 
+from spanread.documents.cells import count_numbers
 from spanread.documents.pdf.words import Line
 
-Span = tuple[float, float]
-Row = dict[int, list[Line]]
+Interval = tuple[float, float]
+RowLines = dict[int, list[Line]]
 
 NUMBER = re.compile(r"[\W\d]*\d[\W\d]*")
 
 
-def spans_of(line: Line) -> list[Span]:
+def spans_of(line: Line) -> list[Interval]:
     return [(segment.x0, segment.x1) for segment in line.segments]
 
 
-def overlapped(segment: Line, spans: list[Span]) -> list[int]:
+def overlapped(segment: Line, spans: list[Interval]) -> list[int]:
     return [n for n, (x0, x1) in enumerate(spans) if x0 < segment.x1 and segment.x0 < x1]
 
 
-def columns_of(lines: list[Line]) -> list[Span]:
+def columns_of(lines: list[Line]) -> list[Interval]:
     """The ranges that the segments cover, leaving out segments that span columns."""
     parted = [line for line in lines if len(line.segments) > 1]
     sample = [spans_of(line) for line in parted[:: len(parted) // 12 + 1]]
@@ -30,7 +31,7 @@ def columns_of(lines: list[Line]) -> list[Span]:
         counts = [len(overlapped(segment, other)) for other in sample]
         if sum(count > 1 for count in counts) < max(1, counts.count(1)):
             spans.append((segment.x0, segment.x1))
-    columns: list[Span] = []
+    columns: list[Interval] = []
     for x0, x1 in sorted(spans):
         if columns and x0 < columns[-1][1]:
             columns[-1] = (columns[-1][0], max(x1, columns[-1][1]))
@@ -39,11 +40,11 @@ def columns_of(lines: list[Line]) -> list[Span]:
     return columns
 
 
-def _nearest(x0: float, x1: float, columns: list[Span]) -> int:
+def _nearest(x0: float, x1: float, columns: list[Interval]) -> int:
     return max(range(len(columns)), key=lambda n: min(x1, columns[n][1]) - max(x0, columns[n][0]))
 
 
-def _cells(line: Line, columns: list[Span]) -> Iterator[tuple[int, Line]]:
+def _cells(line: Line, columns: list[Interval]) -> Iterator[tuple[int, Line]]:
     """A line's segments by column. One that runs into the next column is cut at the gap."""
     for segment in line.segments:
         covered = overlapped(segment, columns)
@@ -61,15 +62,15 @@ def _cells(line: Line, columns: list[Span]) -> Iterator[tuple[int, Line]]:
         yield column, Line(words)
 
 
-def rows_of(lines: list[Line], columns: list[Span]) -> list[Row]:
+def rows_of(lines: list[Line], columns: list[Interval]) -> list[RowLines]:
     """Lines as rows, of which one may wrap over several lines."""
-    by_line: list[Row] = []
+    by_line: list[RowLines] = []
     for line in lines:
         by_line.append({})
         for column, cell in _cells(line, columns):
             by_line[-1].setdefault(column, []).append(cell)
     # Most programs draw a table cell by cell, which shows the rows however their text is aligned.
-    drawn: list[Row] = []
+    drawn: list[RowLines] = []
     last: tuple[int, Line] | None = None
     cells = [(column, cell) for row in by_line for column in row for cell in row[column]]
     for column, cell in sorted(cells, key=lambda pair: pair[1].order):
@@ -101,15 +102,15 @@ def rows_of(lines: list[Line], columns: list[Span]) -> list[Row]:
     return rows
 
 
-def _top(row: Row) -> float:
+def _top(row: RowLines) -> float:
     return min(line.top for cell in row.values() for line in cell)
 
 
-def _bottom(row: Row) -> float:
+def _bottom(row: RowLines) -> float:
     return max(line.bottom for cell in row.values() for line in cell)
 
 
-def _continues(row: Row, above: Row, gap: float, usual_gap: float) -> bool:
+def _continues(row: RowLines, above: RowLines, gap: float, usual_gap: float) -> bool:
     """Whether a line is the rest of wrapped cells, in a table that is drawn line by line."""
     cells = [cell[0] for cell in row.values()]
     size = cells[0].size
@@ -124,14 +125,14 @@ def _continues(row: Row, above: Row, gap: float, usual_gap: float) -> bool:
     return all(cell.text[0].islower() for cell in cells) or (len(row) == 1 and 0 not in row)
 
 
-def with_headers_joined(lines: list[Line], columns: list[Span]) -> list[Span]:
+def with_headers_joined(lines: list[Line], columns: list[Interval]) -> list[Interval]:
     """Join a column that has only a header to a neighbour that has none.
 
     This happens where a header is set to the left and its numbers to the right.
     """
     rows = rows_of(lines, columns)
     head, body = set(rows[0]), {column for row in rows[1:] for column in row}
-    joined: list[Span] = []
+    joined: list[Interval] = []
     free = False
     for n, column in enumerate(columns):
         pair = {n - 1, n}
@@ -143,7 +144,7 @@ def with_headers_joined(lines: list[Line], columns: list[Span]) -> list[Span]:
     return joined
 
 
-def group_headers(line: Line, columns: list[Span]) -> list[str]:
+def group_headers(line: Line, columns: list[Interval]) -> list[str]:
     """For each column, the text of the upper header that spans it."""
     names = [""] * len(columns)
     groups = line.segments
@@ -177,9 +178,5 @@ def is_upper_header(lines: list[Line]) -> bool:
     upper, lower, body = (line.segments for line in lines[:3])
     if len(upper) >= len(lower) or max(s.order for s in upper) > lines[1].order > 0:
         return False
-
-    def numbers(segments: list[Line]) -> int:
-        texts = (s.text for s in segments if not re.fullmatch(r"(19|20)\d\d", s.text))
-        return sum(bool(NUMBER.fullmatch(text)) for text in texts)
-
-    return not numbers(upper) and not numbers(lower) and numbers(body) > 1
+    counts = [count_numbers(s.text for s in segments) for segments in (upper, lower, body)]
+    return counts[:2] == [0, 0] and counts[2] > 1

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pypdfium2 import raw
 
+from spanread.documents.docx.styles import symbol
 from spanread.documents.pdf.graphics import Graphics, colour, unseen
 from spanread.documents.pdf.words import CJK, Box, Word, turn
 
@@ -34,7 +35,7 @@ class _Style(NamedTuple):
     doubtful: bool
 
 
-class _Run(NamedTuple):
+class _LayerWord(NamedTuple):
     """A word, with the range of PDFium's characters that it came from."""
 
     word: Word
@@ -68,8 +69,8 @@ class _TextLayer:
         self.fonts: dict[bytes, str] = {}
         self.x, self.y, self.rect = c_double(), c_double(), raw.FS_RECTF()
 
-    def runs(self) -> list[_Run]:
-        runs: list[_Run] = []
+    def runs(self) -> list[_LayerWord]:
+        runs: list[_LayerWord] = []
         undrawn, drawn = [], 0
         for token in _TOKEN.finditer(self.text):
             start, end = token.span()
@@ -92,9 +93,9 @@ class _TextLayer:
             word.detached = 10 * drawn > len(runs) or gap > 0.7 * word.size
         return runs
 
-    def joined(self, indices: list[int]) -> list[_Run]:
+    def joined(self, indices: list[int]) -> list[_LayerWord]:
         """Single characters, joined where they adjoin in one style."""
-        runs: list[_Run] = []
+        runs: list[_LayerWord] = []
         for run in (self.run(index, index + 1) for index in indices):
             if runs and runs[-1].end == run.start and runs[-1].style == run.style:
                 last, word = runs[-1].word, run.word
@@ -106,12 +107,12 @@ class _TextLayer:
                 if near and abs(word.y - last.y) < 0.1 * word.size and not run.style.doubtful:
                     last.text += word.text
                     last.x0, last.x1 = min(last.x0, word.x0), max(last.x1, word.x1)
-                    runs[-1] = _Run(last, runs[-1].start, run.end, run.style, run.item)
+                    runs[-1] = _LayerWord(last, runs[-1].start, run.end, run.style, run.item)
                     continue
             runs.append(run)
         return runs
 
-    def run(self, start: int, end: int) -> _Run:
+    def run(self, start: int, end: int) -> _LayerWord:
         item = raw.FPDFText_GetTextObject(self.handle, start)
         if (style := self.styles.get(address := bytes(item))) is None:
             style = self.styles[address] = self.style(item, start)
@@ -123,7 +124,7 @@ class _TextLayer:
             x1 = Box(rect.left, -rect.top, x1, -rect.bottom).turned(style.angle).x1
         word = Word(self.text[start:end], x0, x1, y, style.size, start, style.angle, style.bold)
         word.spaced = not start or self.text[start - 1].isspace()
-        return _Run(word, start, end, style, item)
+        return _LayerWord(word, start, end, style, item)
 
     def style(self, item: Any, index: int) -> _Style:
         raw.FPDFText_GetMatrix(self.handle, index, m := raw.FS_MATRIX())
@@ -149,7 +150,7 @@ class _TextLayer:
             bytes(item) in self.graphics.doubtful,
         )
 
-    def without_struck(self, runs: list[_Run], rules: list[Box]) -> list[_Run]:
+    def without_struck(self, runs: list[_LayerWord], rules: list[Box]) -> list[_LayerWord]:
         """A strike is a rule through the middle of letters that is about as long as they are."""
         struck: set[int] = set()
         for angle in {run.word.angle for run in runs} if rules else ():
@@ -171,7 +172,7 @@ class _TextLayer:
                     for index in (n for run in crossed for n in range(run.start, run.end)):
                         if rule.x0 < self.run(index, index + 1).word.centre[0] < rule.x1:
                             struck.add(index)
-        kept: list[_Run] = []
+        kept: list[_LayerWord] = []
         for run in runs:
             indices = range(run.start, run.end)
             whole = not struck or struck.isdisjoint(indices)
@@ -204,8 +205,6 @@ def _symbol(character: str, family: re.Match[str]) -> str:
     name, code = " ".join(filter(None, family.groups())), ord(character)
     if code >> 8 != 0xF0 and (code > 0xFF or name == "Symbol"):
         return character.translate(_GREEK)
-    from spanread.documents.docx.styles import symbol
-
     # LibreOffice draws both Symbol and Wingdings with one font of its own.
     if "OpenSymbol" in family.string and code & 0xFF in _WINGDINGS_MARKS:
         name = "Wingdings"

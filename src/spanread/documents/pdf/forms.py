@@ -14,14 +14,14 @@ _CHOICES = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
 _PASSWORD = 1 << 13
 
 
-class Field(NamedTuple):
+class FilledField(NamedTuple):
     value: str
     box: Box
 
 
-def annotations_of(page: Any) -> tuple[list[Field], list[Box]]:
+def annotations_of(page: Any) -> tuple[list[FilledField], list[Box]]:
     """A page's values, and the lines of its strike-out annotations."""
-    fields: list[Field] = []
+    fields: list[FilledField] = []
     strikes: list[Box] = []
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
@@ -35,12 +35,12 @@ def annotations_of(page: Any) -> tuple[list[Field], list[Box]]:
                 strikes += _strikes(annotation)
         if value := " ".join(value.split()):
             raw.FPDFAnnot_GetRect(annotation, r := raw.FS_RECTF())
-            fields.append(Field(value, Box.around([(r.left, -r.top), (r.right, -r.bottom)])))
+            fields.append(FilledField(value, Box.around([(r.left, -r.top), (r.right, -r.bottom)])))
         raw.FPDFPage_CloseAnnot(annotation)
     return fields, strikes
 
 
-def with_fields(words: list[Word], fields: list[Field], angle: int) -> list[Word]:
+def with_fields(words: list[Word], fields: list[FilledField], angle: int) -> list[Word]:
     """The words, with each value on the line of its label: the text beside it, or else above it."""
     labels = [word for word in words if word.angle == angle]
     values = []

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import groupby, pairwise
 
-from spanread.documents import blocks as paragraphs
+from spanread.documents.blocks import Block
 from spanread.documents.cells import Cell, header_depth, table_text
-from spanread.documents.pdf.words import Block, Box, Line, Word, lines_of, unwrap
+from spanread.documents.pdf.words import Box, Line, PageBlock, Word, lines_of, unwrap
 
 _SNAP = 3.5  # Rules this close are one rule.
 _MOST_RULES = 1000  # More than this, once joined, are a drawing.
@@ -17,11 +17,11 @@ Place = tuple[int, int]  # A row and a column.
 Rule = tuple[float, float, float]  # Its place across its direction, its start and its end.
 
 
-def ruled_tables(words: list[Word], rules: list[Box]) -> tuple[list[Block], list[Word]]:
+def ruled_tables(words: list[Word], rules: list[Box]) -> tuple[list[PageBlock], list[Word]]:
     """The tables, and the words that are in none."""
     level = _joined((r.top, r.x0, r.x1) for r in rules if r.x1 - r.x0 > r.bottom - r.top)
     upright = _joined((r.x0, r.top, r.bottom) for r in rules if r.x1 - r.x0 <= r.bottom - r.top)
-    tables: list[Block] = []
+    tables: list[PageBlock] = []
     if len(level) + len(upright) <= _MOST_RULES:
         for grid in sorted(_grids(level, upright), key=lambda grid: grid.box.area):
             if found := grid.blocks([word for word in words if grid.box.holds(*word.centre)]):
@@ -93,7 +93,7 @@ class _Grid:
                 owners[row, column] = owner
         return owners
 
-    def blocks(self, words: list[Word]) -> list[Block]:
+    def blocks(self, words: list[Word]) -> list[PageBlock]:
         """The table and its title, or nothing if the rules do not part its rows and columns."""
         if len(self.xs) < 3 or len(self.ys) < 2 or len(words) < 2:
             return []
@@ -116,22 +116,22 @@ class _Grid:
         if len(table) > 1 and len(set(table[0])) == 1:
             title = cells[table.pop(0)[0]]
             box = self.box._replace(top=self.box.top - 1, bottom=self.box.top)
-            blocks.append(Block(unwrap(title), box, title[0].size, title[0].bold))
-        shared = {at: Cell([paragraphs.Block(unwrap(cells.get(at, [])))]) for at in owners.values()}
+            blocks.append(PageBlock(unwrap(title), box, title[0].size, title[0].bold))
+        shared = {at: Cell([Block(unwrap(cells.get(at, [])))]) for at in owners.values()}
         grid = [[shared[place] for place in row] for row in table]
         spans = [(self.xs[column], self.xs[column + 1]) for column in columns]
-        return [*blocks, Block(table_text(grid, header_depth(grid)), self.box, columns=spans)]
+        return [*blocks, PageBlock(table_text(grid, header_depth(grid)), self.box, columns=spans)]
 
 
 def _is_coarse(cells: dict[Place, list[Line]]) -> bool:
     """Whether the ruled cells hold further rows or columns, which only alignment shows."""
     lines = [line for cell in cells.values() for line in cell]
-    parted = [
-        line for line in lines if any(b.x0 - a.x1 > 1.5 * a.size for a, b in pairwise(line.words))
-    ]
-    if 5 * sum(len(line.segments) > 1 and not line.words[-1].is_field for line in parted) > len(
-        lines
-    ):
+    parted = sum(
+        any(b.x0 - a.x1 > 1.5 * a.size for a, b in pairwise(line.words))
+        for line in lines
+        if len(line.segments) > 1 and not line.words[-1].is_field
+    )
+    if 5 * parted > len(lines):
         return True
     for _, group in groupby(sorted(cells), key=lambda cell: cell[0]):
         row = [cells[cell] for cell in group]

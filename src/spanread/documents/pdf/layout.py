@@ -4,30 +4,26 @@ import re
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from spanread.documents.pdf.cells import Span
+from spanread.documents.pdf.cells import Interval
 from spanread.documents.pdf.columns import regions
 from spanread.documents.pdf.grids import ruled_tables
 from spanread.documents.pdf.tables import with_tables
-from spanread.documents.pdf.words import Block, Box, Line, Word, lines_of
+from spanread.documents.pdf.words import Box, Line, PageBlock, Word, lines_of
 
 _DIGIT = re.compile(r"\d")
 _ENDINGS = tuple('.!?:;。！？：；”"')
 
 
 def blocks_of(
-    words: list[Word], rules: list[Box], frame: Box, angle: int, earlier: list[Span]
-) -> list[Block]:
+    words: list[Word], rules: list[Box], frame: Box, angle: int, earlier: list[Interval]
+) -> list[PageBlock]:
     """`angle` is the direction of the page's text, and `earlier` the last page's last columns."""
     upright = frame.turned(angle)
     level = [word for word in words if word.angle == angle]
     blocks = _blocks(level, [rule.turned(angle) for rule in rules], upright, earlier)
     # Text in other directions, such as a stamp in the margin, goes before the footer.
-    at = len(blocks)
-    while (
-        at
-        and upright.in_margin(blocks[at - 1].box.top)
-        and blocks[at - 1].box.top > upright.top + 100
-    ):
+    at, below_header = len(blocks), upright.top + 100
+    while at and upright.in_margin(top := blocks[at - 1].box.top) and top > below_header:
         at -= 1
     for other in sorted({word.angle for word in words} - {angle}):
         turned = [word for word in words if word.angle == other]
@@ -35,7 +31,7 @@ def blocks_of(
     return blocks
 
 
-def last_table(blocks: list[Block]) -> Block | None:
+def last_table(blocks: list[PageBlock]) -> PageBlock | None:
     """The table that ends a page, with no more after it than a footer."""
     for block in blocks[:-4:-1]:
         if block.columns or len(block.text) > 150:
@@ -43,7 +39,7 @@ def last_table(blocks: list[Block]) -> Block | None:
     return None
 
 
-def mend_table(page: list[Block], next_page: list[Block]) -> None:
+def mend_table(page: list[PageBlock], next_page: list[PageBlock]) -> None:
     """Undo what a page break did to a table: a header left on its own, or a row cut in two."""
     rest = next((block for block in next_page[:3] if block.columns), None)
     if rest and (table := last_table(page)):
@@ -63,7 +59,7 @@ def mend_table(page: list[Block], next_page: list[Block]) -> None:
                 return
 
 
-def _finish_row(table: Block, rest: Block) -> None:
+def _finish_row(table: PageBlock, rest: PageBlock) -> None:
     earlier = [row.split("\t") for row in table.text.split("\n")]
     rows = [row.split("\t") for row in rest.text.split("\n")]
     at = int(rows[0] == earlier[0] and len(rows) > 1)
@@ -76,18 +72,20 @@ def _finish_row(table: Block, rest: Block) -> None:
         table.text, rest.text = ("\n".join(map("\t".join, part)) for part in (earlier, rows))
 
 
-def _blocks(words: list[Word], rules: list[Box], frame: Box, earlier: list[Span]) -> list[Block]:
+def _blocks(
+    words: list[Word], rules: list[Box], frame: Box, earlier: list[Interval]
+) -> list[PageBlock]:
     tables, words = ruled_tables(words, rules)
-    blocks: list[Block] = []
+    blocks: list[PageBlock] = []
     for lines in regions(lines_of(words), frame):
-        found: list[Block] = []
+        found: list[PageBlock] = []
         x0, x1 = min(line.x0 for line in lines), max(line.x1 for line in lines)
         tops = [t.box.top for t in tables if t.box.x0 < x1 and x0 < t.box.x1]
         for _, part in groupby(lines, key=lambda line: sum(top < line.y for top in tops)):
             items = with_tables(list(part), frame, [] if found else earlier)
             for _, group in groupby(items, key=type):
                 alike = list(group)
-                found += [item for item in alike if isinstance(item, Block)]
+                found += [item for item in alike if isinstance(item, PageBlock)]
                 found += _paragraphs([item for item in alike if isinstance(item, Line)], lines)
         if blocks and _runs_on(blocks[-1], found[0]):
             blocks[-1].text += "\n" + found.pop(0).text
@@ -97,7 +95,7 @@ def _blocks(words: list[Word], rules: list[Box], frame: Box, earlier: list[Span]
     return blocks
 
 
-def _place(box: Box, blocks: list[Block]) -> int:
+def _place(box: Box, blocks: list[PageBlock]) -> int:
     """A ruled table follows the last block that is over it, or that is in a column to its left."""
     before = [
         n + 1
@@ -113,13 +111,13 @@ def _place(box: Box, blocks: list[Block]) -> int:
     return min(max(before, default=0), min(below, default=len(blocks)))
 
 
-def _runs_on(last: Block, following: Block) -> bool:
+def _runs_on(last: PageBlock, following: PageBlock) -> bool:
     """Whether a paragraph goes on at the top of the next column."""
     alike = last.size and abs(last.size - following.size) < 0.5 and last.bold == following.bold
     return bool(alike and following.box.x0 > last.box.x1 and not last.text.endswith(_ENDINGS))
 
 
-def _paragraphs(lines: list[Line], region: list[Line]) -> Iterator[Block]:
+def _paragraphs(lines: list[Line], region: list[Line]) -> Iterator[PageBlock]:
     if not lines:
         return
     pitches = sorted((b.y - a.y) / b.size for a, b in pairwise(region) if b.y - a.y > 0.9 * b.size)
@@ -131,7 +129,7 @@ def _paragraphs(lines: list[Line], region: list[Line]) -> Iterator[Block]:
         x0, x1 = min(line.x0 for line in part), max(line.x1 for line in part)
         text = "\n".join(map(_one_field_to_a_line, part))
         box = Box(x0, part[0].top, x1, part[-1].bottom)
-        block = Block(text, box, part[0].size, all(line.bold for line in part))
+        block = PageBlock(text, box, part[0].size, all(line.bold for line in part))
         if len(part) < 3 and len(part[0].segments) == len(part[-1].segments) > 1:
             block.as_rows = "\n".join("\t".join(s.text for s in line.segments) for line in part)
         yield block

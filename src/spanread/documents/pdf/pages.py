@@ -9,12 +9,12 @@ from typing import Any
 import pypdfium2 as pdfium
 
 from spanread.documents.pdf import ocr
-from spanread.documents.pdf.cells import Span
+from spanread.documents.pdf.cells import Interval
 from spanread.documents.pdf.characters import words_of
 from spanread.documents.pdf.forms import annotations_of, with_fields
 from spanread.documents.pdf.graphics import Graphics, graphics_of, render
 from spanread.documents.pdf.layout import blocks_of, last_table, mend_table
-from spanread.documents.pdf.words import Block, Box, Word
+from spanread.documents.pdf.words import Box, PageBlock, Word
 from spanread.documents.pdf.worker import Page, Source
 from spanread.errors import DataError
 
@@ -28,7 +28,7 @@ def pdf_pages(content: bytes, name: str, recognising: Recognising) -> Iterator[P
     try:
         with pdfium.PdfDocument(content) as pdf:
             pdf.init_forms()
-            waiting: tuple[list[Block], Source] | None = None
+            waiting: tuple[list[PageBlock], Source] | None = None
             for page in pdf:
                 table = last_table(waiting[0]) if waiting else None
                 with closing(page):
@@ -86,11 +86,13 @@ def _frames(content: bytes, name: str) -> Iterator[Any]:
         raise DataError(f"{name} is damaged or is not an image. Save it again.") from None
 
 
-def _page(blocks: list[Block], source: Source) -> Page:
+def _page(blocks: list[PageBlock], source: Source) -> Page:
     return Page([(block.text, block.size, block.bold) for block in blocks], source)
 
 
-def _read(page: Any, recognising: Recognising, columns: list[Span]) -> tuple[list[Block], Source]:
+def _read(
+    page: Any, recognising: Recognising, columns: list[Interval]
+) -> tuple[list[PageBlock], Source]:
     left, bottom, right, top = page.get_bbox()
     frame = Box(left, -top, right, -bottom)
     graphics = graphics_of(page)
@@ -139,9 +141,8 @@ def _ocr_layer(words: list[Word], hidden: list[Word], graphics: Graphics, frame:
     layer = _over(hidden, graphics.pictures)
     if not layer or sum(picture.area for picture in graphics.pictures) < 0.1 * frame.area:
         return []
-    return (
-        layer if _length(layer) > 3 * _length(_over(_body(words, frame), graphics.pictures)) else []
-    )
+    visible = _over(_body(words, frame), graphics.pictures)
+    return layer if _length(layer) > 3 * _length(visible) else []
 
 
 def _is_illegible(words: list[Word]) -> bool:

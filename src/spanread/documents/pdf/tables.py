@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from spanread.documents.pdf.cells import (
     NUMBER,
-    Row,
-    Span,
+    Interval,
+    RowLines,
     columns_of,
     group_headers,
     is_upper_header,
@@ -16,7 +16,7 @@ from spanread.documents.pdf.cells import (
     spans_of,
     with_headers_joined,
 )
-from spanread.documents.pdf.words import Block, Box, Line, lines_of, unwrap
+from spanread.documents.pdf.words import Box, Line, PageBlock, lines_of, unwrap
 
 # What begins an item of a list, a clause or a note.
 _MARKER = re.compile(
@@ -26,7 +26,9 @@ _MARKER = re.compile(
 _RULE = re.compile(r"[-=_─+ ]{3,}")  # As a typewriter draws it.
 
 
-def with_tables(lines: list[Line], frame: Box, earlier: list[Span]) -> Iterator[Line | Block]:
+def with_tables(
+    lines: list[Line], frame: Box, earlier: list[Interval]
+) -> Iterator[Line | PageBlock]:
     """The lines, with tables in place of theirs. `earlier` has the last page's last columns."""
     done = at = 0
     while at < len(lines):
@@ -61,7 +63,7 @@ def _is_labelled(line: Line) -> bool:
     return labels[:1] == line.segments[:1] and not line.text.endswith((":", "："))
 
 
-def _is_within(line: Line, columns: list[Span]) -> bool:
+def _is_within(line: Line, columns: list[Interval]) -> bool:
     return any(x0 - 2 < line.x0 and line.x1 < x1 + 2 * line.size for x0, x1 in columns)
 
 
@@ -128,7 +130,7 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
     return start, end
 
 
-def _table(lines: list[Line], frame: Box, earlier: list[Span]) -> Block | None:
+def _table(lines: list[Line], frame: Box, earlier: list[Interval]) -> PageBlock | None:
     if len(lines) == 1 and frame.in_margin(lines[0].y, 0.05):
         return None
     if any(word.is_field for line in lines[:2] for word in line.words):
@@ -157,16 +159,16 @@ def _table(lines: list[Line], frame: Box, earlier: list[Span]) -> Block | None:
         pairs = zip(group_headers(upper, columns), texts[0], strict=True)
         texts[0] = [f"{group} {name}".strip() for group, name in pairs]
     box = Box(columns[0][0], lines[0].top, columns[-1][1], lines[-1].bottom)
-    return Block("\n".join(map("\t".join, texts)), box, columns=columns)
+    return PageBlock("\n".join(map("\t".join, texts)), box, columns=columns)
 
 
-def _fits(columns: list[Span], earlier: list[Span]) -> bool:
+def _fits(columns: list[Interval], earlier: list[Interval]) -> bool:
     """Whether each column lies under its own column of the table on the page before."""
     under = [[n for n, (a, b) in enumerate(earlier) if a < x1 and x0 < b] for x0, x1 in columns]
     return all(len(found) == 1 for found in under) and len({n for (n,) in under}) == len(columns)
 
 
-def _is_untidy(lines: list[Line], columns: list[Span]) -> bool:
+def _is_untidy(lines: list[Line], columns: list[Interval]) -> bool:
     """Whether many lines have a gap within a column, or have text across two."""
     untidy = 0
     for line in lines:
@@ -185,7 +187,7 @@ def _is_justified(lines: list[Line]) -> bool:
     return flush and lower > 0.3 and not any(w.detached for s in parted for w in s.words[1:])
 
 
-def _is_aligned(rows: list[Row], columns: list[Span]) -> bool:
+def _is_aligned(rows: list[RowLines], columns: list[Interval]) -> bool:
     """Whether most cells share a left edge, a right edge or a centre with their column."""
     aligned = total = 0
     for column in range(1, len(columns)):

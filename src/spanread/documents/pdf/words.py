@@ -168,7 +168,7 @@ def unwrap(lines: Iterable[Line]) -> str:
 
 
 @dataclass
-class Block:
+class PageBlock:
     """A paragraph, or a table if it has `columns`."""
 
     text: str
