@@ -24,8 +24,8 @@ from spanread.models.settings import Settings
 from spanread.reading.options import ReadOptions
 from spanread.runtimes.onnx.runtime import OnnxRuntime
 from spanread.skimming import tuning as speed
-from spanread.skimming.agreement import Agreement
 from spanread.skimming.fitting import sample_windows
+from spanread.skimming.tuning import Agreement
 
 
 def long_rows(seed, labelled=False):

@@ -17,8 +17,7 @@ from spanread.heads.span import decoding as span
 from spanread.heads.span.scores import SpanScores
 from spanread.heads.tag import decoding as tag
 from spanread.heads.tag.characters import CharacterScores
-from spanread.heads.tag.mixing import TagTable
-from spanread.heads.tag.scores import TagScores
+from spanread.heads.tag.scores import TagScores, TagTable
 from spanread.models.manifest import Manifest
 from spanread.models.settings import Settings
 from spanread.reading.options import ReadOptions

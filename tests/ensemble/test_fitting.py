@@ -5,7 +5,6 @@ import pytest
 
 from spanread import Answer, Example
 from spanread.ensemble.fitting import fit_decision, fit_stacker, fit_weights
-from spanread.heads import registry
 from spanread.heads.choice.scores import ChoiceScores
 from spanread.heads.span.decoding import SpanCandidate
 from spanread.heads.span.scores import SpanScores
@@ -21,8 +20,7 @@ WORDS = [(0, 2), (3, 5), (6, 8), (9, 11)]
 
 
 def side_by_side(example, scores):
-    [head] = [h for h in registry.HEADS.values() if isinstance(scores[0], h.scores)]
-    return head.table(example, scores)
+    return scores[0].table(example, scores)
 
 
 def task(head, *skills):

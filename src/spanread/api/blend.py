@@ -17,8 +17,6 @@ from spanread.ensemble.held_out import HeldOut, on_dev, out_of_fold
 from spanread.ensemble.reader import unfitted
 from spanread.ensemble.stacker import Stacker
 from spanread.errors import DataError, require
-from spanread.heads.head import Head
-from spanread.heads.registry import head_of
 from spanread.metrics import METRICS
 from spanread.metrics.base import Array
 from spanread.metrics.resampling import Interval, intervals
@@ -141,7 +139,7 @@ def _fit(
         log.info("Scoring %s.", name)
         alone.append(fit_decision(examples, found, folds, settings, metric))
     log.info("Fitting the %s on %d examples.", "stacker" if stack else "weights", len(examples))
-    weights, stacker, mixed = _mix(head_of(settings), held, stack)
+    weights, stacker, mixed = _mix(held, stack)
     fit = fit_decision(examples, mixed, folds, settings, metric)
     judge = METRICS[fit.metric].headline[-1]
     best = max(range(len(alone)), key=lambda at: alone[at].scores[judge])
@@ -179,9 +177,7 @@ def _fit(
     )
 
 
-def _mix(
-    head: Head, held: HeldOut, stack: bool
-) -> tuple[Array, Stacker | None, list[RawScores | BadRecord]]:
+def _mix(held: HeldOut, stack: bool) -> tuple[Array, Stacker | None, list[RawScores | BadRecord]]:
     """The weights, any stacker, and the cross-fitted evidence. One run's failure is the mix's."""
     examples, folds, evidence = held
     rows = list(zip(*evidence, strict=True))
@@ -189,7 +185,7 @@ def _mix(
     read = [at for at, one in enumerate(mixed) if not isinstance(one, BadRecord)]
     if not read:
         raise DataError("There is no example that all the runs can read. Blend runs of one task.")
-    tables = [head.table(examples[at], rows[at]) for at in read]
+    tables = [rows[at][0].table(examples[at], rows[at]) for at in read]
     weights, stacker = tables[0].equal, None
     if stack:
         stacker, crossed = fit_stacker(tables, folds[read])

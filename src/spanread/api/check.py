@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 from spanread.data.findings import Finding, Kind
 from spanread.data.formats.base import LoadOptions
@@ -12,10 +12,6 @@ from spanread.data.identity import document_keys
 from spanread.data.loading import Loaded, Sources, scan
 from spanread.errors import DataError
 from spanread.records import BadRecord, Example
-
-if TYPE_CHECKING:
-    from spanread.models.folder import ModelFolder
-    from spanread.text.inputs import Windowing
 
 
 @dataclass(frozen=True)
@@ -61,6 +57,7 @@ def check(
     """
     folder = windowing = None
     if base is not None:
+        from spanread.api.reach import reach
         from spanread.models.folder import ModelFolder
 
         folder = ModelFolder.open(base, weights=False)
@@ -81,47 +78,8 @@ def check(
     findings += [*_duplicate_ids(good), *_shared_documents(good, keys)]
     figures = _figures(examples) | {"documents": len(set(keys))}
     if folder and windowing:
-        longest = max_answer_tokens or (
-            None if _tags(folder, examples) else windowing.longest_answer
-        )
-        figures["reach"] = _reach(good, examples, windowing, longest, findings)
+        figures["reach"] = reach(folder, windowing, max_answer_tokens, good, findings)
     return Report(figures, findings)
-
-
-def _tags(folder: "ModelFolder", examples: list[Example]) -> bool:
-    """Whether the model has the tag head or, having no head, would be trained with it."""
-    from spanread.heads.registry import head_of
-
-    if folder.settings.plain and not folder.saved_for("QuestionAnswering"):
-        return any(e.multi or any(len(a.spans) > 1 for a in e.answers or ()) for e in examples)
-    return head_of(folder.settings).gives_all_answers
-
-
-def _reach(
-    loaded: list[Loaded],
-    examples: list[Example],
-    windowing: "Windowing",
-    longest: int | None,
-    findings: list[Finding],
-) -> dict[str, Any]:
-    from spanread.api.reach import obstacles
-
-    answers = missed = 0
-    for (_, where, item), found in zip(
-        loaded, obstacles(examples, windowing, longest), strict=True
-    ):
-        answers += len(found)
-        for obstacle in filter(None, found):
-            missed += 1
-            findings.append(Finding(Kind.OUT_OF_REACH, item.id, where, obstacle))
-    return {
-        "answers": answers,
-        "out_of_reach": missed,
-        "share": missed / max(answers, 1),
-        "window": windowing.window,
-        "overlap": windowing.overlap,
-        "max_answer_tokens": longest,
-    }
 
 
 def _duplicate_ids(loaded: list[Loaded]) -> Iterator[Finding]:

@@ -1,35 +1,60 @@
 """The gold answers that a model could never give, however well it were trained."""
 
-from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
+from spanread.data.findings import Finding, Kind
+from spanread.data.loading import Loaded
 from spanread.errors import DataError
+from spanread.heads.registry import head_of
+from spanread.models.folder import ModelFolder
 from spanread.reading.prompt import prompt
 from spanread.records import Answer, Example
 from spanread.text.inputs import Windowing
 from spanread.text.tokens import Tokens
 
 
-def obstacles(
-    examples: Iterable[Example], windowing: Windowing, longest: int | None
-) -> Iterator[list[str | None]]:
-    """For each example, what puts each located answer out of reach, or None where nothing does.
-
-    `longest` is None for the tag head, whose answers have any length and run across windows.
-    """
+def reach(
+    folder: ModelFolder,
+    windowing: Windowing,
+    max_answer_tokens: int | None,
+    loaded: list[Loaded],
+    findings: list[Finding],
+) -> dict[str, Any]:
+    """Add a finding for each gold answer that is out of reach, and return the totals."""
+    examples = [(one.where, one.item) for one in loaded if isinstance(one.item, Example)]
+    # The tag head's answers have any length, and run across windows.
+    unlimited = _tags(folder, [example for _, example in examples])
+    longest = max_answer_tokens or (None if unlimited else windowing.longest_answer)
     tokenize = lru_cache(maxsize=64)(windowing.tokenizer.__call__)
-    for example in examples:
-        located = [answer for answer in example.answers or () if answer.spans]
-        if not located:
-            yield []
+    answers = missed = 0
+    for where, example in examples:
+        if not (located := [answer for answer in example.answers or () if answer.spans]):
             continue
         tokens = tokenize(example.context)
         try:
             stretches = [window.stretch for window in windowing.windows(prompt(example), [tokens])]
         except DataError as error:
-            yield [str(error)] * len(located)
+            found = [str(error)] * len(located)
         else:
-            yield [_obstacle(answer, tokens, stretches, longest) for answer in located]
+            found = [why for a in located if (why := _obstacle(a, tokens, stretches, longest))]
+        findings += [Finding(Kind.OUT_OF_REACH, example.id, where, why) for why in found]
+        answers, missed = answers + len(located), missed + len(found)
+    return {
+        "answers": answers,
+        "out_of_reach": missed,
+        "share": missed / max(answers, 1),
+        "window": windowing.window,
+        "overlap": windowing.overlap,
+        "max_answer_tokens": longest,
+    }
+
+
+def _tags(folder: ModelFolder, examples: list[Example]) -> bool:
+    """Whether the model has the tag head or, having no head, would be trained with it."""
+    if folder.settings.plain and not folder.saved_for("QuestionAnswering"):
+        return any(e.multi or any(len(a.spans) > 1 for a in e.answers or ()) for e in examples)
+    return head_of(folder.settings).gives_all_answers
 
 
 def _obstacle(

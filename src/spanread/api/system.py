@@ -5,14 +5,12 @@ import os
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spanread.metrics.evaluation import System
-from spanread.models.stored import CARD_FILE
-
-if TYPE_CHECKING:
-    from spanread.reading.options import ReadOptions
-    from spanread.reading.reader import BaseReader
+from spanread.models.stored import CARD_FILE, MANIFEST_FILE, SMALL_FILES, weight_files
+from spanread.reading.options import ReadOptions
+from spanread.reading.reader import BaseReader
 
 _DIGITS = 12
 
@@ -31,9 +29,10 @@ def describe_predictions(source: object) -> System:
     return System("predictions", short_name(path), _digest([path]) if path.is_file() else None)
 
 
-def describe_reader(reader: "BaseReader", options: "ReadOptions", device: str | None) -> System:
+def describe_reader(reader: BaseReader, options: ReadOptions, device: str | None) -> System:
     """A reader that has just run. Options that are off or unset are left out."""
     from spanread.heads.registry import head_of
+    from spanread.reading.default import DefaultReader
     from spanread.reading.model import ModelReader
 
     chosen = {k: v for k, v in asdict(options).items() if v is not None and v is not False}
@@ -41,13 +40,11 @@ def describe_reader(reader: "BaseReader", options: "ReadOptions", device: str | 
     if not reader.folders:
         name = getattr(getattr(reader, "endpoint", None), "model", type(reader).__name__)
         return System("model", name, reader.fingerprint[:_DIGITS], chosen)
-    head, abstains = (
-        head_of(reader.settings),
-        reader.settings.abstains and not options.always_answer,
-    )
+    head = head_of(reader.settings)
+    abstains = reader.settings.abstains and not options.always_answer
     if head.gives_all_answers or (abstains and not head.takes_options):
         chosen.setdefault("threshold", reader.settings.threshold)
-    readers = _routed(reader)
+    readers = reader.opened if isinstance(reader, DefaultReader) else [reader]
     models = [one for one in _parts(readers) if isinstance(one, ModelReader)]
     chosen["runtime"] = "+".join(sorted({model.runtime.name for model in models}))
     if device:
@@ -61,27 +58,15 @@ def describe_reader(reader: "BaseReader", options: "ReadOptions", device: str | 
     return System("model", " + ".join(names), " + ".join(revisions), chosen)
 
 
-def _routed(reader: "BaseReader") -> list["BaseReader"]:
-    """The models that the default reader has opened, or else the reader itself."""
-    from spanread.reading.default import DefaultReader
-
-    if not isinstance(reader, DefaultReader):
-        return [reader]
-    return [reader.english, *filter(None, [reader._multilingual])]
-
-
-def _parts(readers: Iterable[Any]) -> list["BaseReader"]:
+def _parts(readers: Iterable[Any]) -> list[BaseReader]:
     return [part for one in readers for part in _parts(getattr(one, "members", ())) or [one]]
 
 
-def _identity(reader: "BaseReader") -> tuple[str, str]:
+def _identity(reader: BaseReader) -> tuple[str, str]:
     """A Hub model's id and commit, or a folder's name and a hash of the files that it reads by."""
-    from spanread.models.stored import MANIFEST_FILE, SMALL_FILES, weight_files
-    from spanread.reading.model import ModelReader
-
     leaves = [folder.resolve() for folder in reader.folders]
     root = leaves[0]
-    if not isinstance(reader, ModelReader):
+    if hasattr(reader, "members"):
         root = Path(os.path.commonpath([leaf.parent for leaf in leaves]))
     elif root.parent.name == "snapshots" and root.parents[1].name.startswith("models--"):
         return "/".join(root.parents[1].name.split("--")[1:]), root.name

@@ -15,7 +15,7 @@ from spanread.data.loading import Sources, load
 from spanread.data.splitting import split
 from spanread.errors import DataError, require
 from spanread.heads.fit_scores import fit_scores
-from spanread.heads.registry import head_of, reader_for
+from spanread.heads.registry import head_of
 from spanread.metrics import open_metric
 from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
@@ -28,7 +28,7 @@ from spanread.reading.options import ReadOptions
 from spanread.records import Example
 from spanread.runtimes.onnx import runtime as onnx
 from spanread.runtimes.runtime import open_runtime
-from spanread.skimming.reader import SkimmingReader
+from spanread.skimming.pruning import SkimmingReader
 from spanread.skimming.tuning import Trial, fastest
 from spanread.text.scripts import mostly_latin
 
@@ -125,7 +125,7 @@ def _tune(
 ) -> Tuned:
     settings, head = folder.settings, head_of(folder.settings)
     obstacle = onnx.unsupported(folder)
-    runtime = open_runtime(folder, None if obstacle else "onnx")
+    runtime = open_runtime(folder, None if obstacle else "onnx", outputs=head.outputs(settings))
     most = _MOST_LABELLED_FOR_ALL_ANSWERS if head.gives_all_answers else _MOST_LABELLED
     labelled = _some([e for e in examples if e.labelled], most, seed)
     learn, held = _hold_back(examples, settings, seed)
@@ -141,7 +141,10 @@ def _tune(
     if obstacle:
         log.warning("Only calibrating: %s cannot be made faster, as %s.", folder.name, obstacle)
     else:
-        reader = reader_for(folder, runtime, ReadOptions(always_answer=always_answer))
+        if learn and not folder.architecture.skimmable:
+            log.warning("Only int8 is tried: %s models cannot skim.", folder.model_type)
+            learn = []
+        reader = head.reader(folder, runtime, ReadOptions(always_answer=always_answer))
         chosen, trials, probes = fastest(reader, learn, held, max_loss, seed)
         if probes:
             probes.save(folder.path / PROBES_FILE)

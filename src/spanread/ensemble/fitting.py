@@ -13,7 +13,6 @@ from spanread.data.identity import document_keys
 from spanread.ensemble.stacker import Stacker
 from spanread.errors import DataError, named
 from spanread.heads.calibration import warn_if_uncalibrated
-from spanread.heads.mixing import ScoreTable
 from spanread.heads.registry import head_of
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric
@@ -22,7 +21,7 @@ from spanread.metrics.resampling import Interval, intervals, resample, sum_by
 from spanread.models.settings import Settings
 from spanread.reading.calibration import fit_line
 from spanread.reading.options import ReadOptions
-from spanread.reading.scores import RawScores, decode
+from spanread.reading.scores import RawScores, ScoreTable, decode
 from spanread.records import Answer, BadRecord, Example, Prediction
 
 log = logging.getLogger("spanread")

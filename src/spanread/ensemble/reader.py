@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import tee
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,8 @@ class BlendReader(BaseReader):
     ) -> None:
         self.members, self.options = list(members), options
         self.settings = replace(manifest.settings, questions=members[0].settings.questions)
-        self._manifest, self._stacker, self._head = manifest, stacker, head_of(self.settings)
+        self._manifest, self._stacker = manifest, stacker
+        self._scores = head_of(self.settings).scores
         self._weights = np.array(list(manifest.members.values())) / sum(manifest.members.values())
         for name, member in zip(manifest.members, members, strict=True):
             if member.head != self.head:
@@ -57,7 +59,7 @@ class BlendReader(BaseReader):
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def read(self, records: Iterable[ExampleOrError], options: ReadOptions) -> Iterator[Prediction]:
-        least = self._head.scores.raw_threshold(self.settings, options.threshold_for(self.settings))
+        least = self._scores.raw_threshold(self.settings, options.threshold_for(self.settings))
         asked, again = tee(records)
         found = self.read_scores(asked, replace(options, threshold=least))
         return map(partial(decode, settings=self.settings, options=options), again, found)
@@ -77,12 +79,12 @@ class BlendReader(BaseReader):
         clone.members = [member.with_runtimes(wrap) for member in self.members]
         return clone
 
-    def _mix(self, record: ExampleOrError, *found: RawScores | BadRecord) -> RawScores | BadRecord:
+    def _mix(self, record: ExampleOrError, *found: Any) -> RawScores | BadRecord:
         for one in (record, *found):
             if isinstance(one, BadRecord):
                 return one
         assert isinstance(record, Example)
-        table = self._head.table(record, found)
+        table = self._scores.table(record, found)
         if self._stacker:
             mixed = table.scored(self._stacker.logits(table.features()))
         else:

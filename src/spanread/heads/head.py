@@ -1,15 +1,14 @@
 """The interface of a head: all that the rest of spanread knows about a kind of question."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from spanread.heads.calibration import Calibrator
-from spanread.heads.mixing import ScoreTable
 from spanread.models.settings import Settings
 from spanread.reading.model import ModelReader
 from spanread.reading.scores import RawScores
-from spanread.records import Example
 
 if TYPE_CHECKING:
     from spanread.heads.training import HeadTraining
@@ -22,14 +21,17 @@ class Head:
     outputs: Callable[[Settings], int]
     # Lays out the model's inputs, and turns its outputs into raw scores.
     reader: type[ModelReader]
-    # The reader's raw scores, with their decoding and their stored form.
+    # The reader's raw scores, with their decoding, their stored form and their mixing.
     scores: type[RawScores]
-    # Sets several models' raw scores for one example side by side, for a blend.
-    table: Callable[[Example, Sequence[Any]], ScoreTable]
     # Fits the threshold and the calibration to labelled examples.
     calibrator: type[Calibrator]
-    # Returns the targets and the loss. It is a function so that reading never imports PyTorch.
-    training: Callable[[], "HeadTraining"]
+    # The `HeadTraining` subclass, as "module:name", so that reading never imports PyTorch.
+    training_class: str
+
+    def training(self) -> "HeadTraining":
+        """The head's targets and loss."""
+        training: HeadTraining = resolve_name(self.training_class)()
+        return training
 
     @property
     def takes_options(self) -> bool:

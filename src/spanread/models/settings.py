@@ -1,14 +1,13 @@
 """How a model is to be read: what `spanread.json` holds in a model folder."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict
 
 from spanread.models.stored import SETTINGS_FILE, opening, read_json, write_json
 
-HEADS = ("span", "tag", "choice")
 # A span model that never saw an unanswerable question gives unrelated text log-odds up to this.
 IDLE_LOG_ODDS = 4.0
 
@@ -51,6 +50,9 @@ class Settings:
     # choice: whether one sequence holds all the options.
     one_pass: bool = False
 
+    # The settings of any other head, as JSON values.
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
     @classmethod
     def read(cls, folder: Path) -> "Settings":
         stored = read_json(folder / SETTINGS_FILE, _Stored)["settings"]
@@ -68,8 +70,6 @@ class Settings:
         msgspec.convert(asdict(self), Settings)
         lengths = (self.window, self.max_answer_tokens, self.overlap or 1)
         slope, intercept = self.calibration
-        if self.head not in HEADS:
-            raise ValueError(f"there is no head {self.head!r}")
         if min(lengths) < 1:
             raise ValueError(f"its lengths are {lengths}")
         if not (0 <= self.threshold <= 1 and 0 < slope < math.inf and math.isfinite(intercept)):

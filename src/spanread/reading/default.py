@@ -38,6 +38,11 @@ class DefaultReader(BaseReader):
     def folders(self) -> list[Path]:
         return self.english.folders
 
+    @property
+    def opened(self) -> list[BaseReader]:
+        """The models that have been opened so far."""
+        return [self.english, *filter(None, [self._multilingual])]
+
     def read(self, records: Iterable[ExampleOrError], options: ReadOptions) -> Iterator[Prediction]:
         return map(as_prediction, self._route(records, lambda one, run: one.read(run, options)))
 

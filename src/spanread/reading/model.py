@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -30,6 +30,15 @@ T = TypeVar("T")
 
 MOST_QUESTION_CHARACTERS = 100_000
 _MOST_TEXTS = 512
+
+
+class Query(NamedTuple):
+    """One example as a head reads it. `texts` has the tokens of each of its documents."""
+
+    example: Example
+    texts: list[Tokens]
+    windowing: Windowing
+    options: ReadOptions
 
 
 class ModelReader(BaseReader):
@@ -78,29 +87,21 @@ class ModelReader(BaseReader):
         clone.runtime = wrap(self.runtime)
         return clone
 
-    def tokens(self, documents: Iterable[Document], margins: bool = False) -> list[Tokens]:
-        """The tokens of each document, or with `margins` of its running headers and footers."""
-        return self._tokens.get([(one.text, one.running, margins) for one in documents])
+    def tokens(self, documents: Iterable[Document], running: bool = False) -> list[Tokens]:
+        """The tokens of each document, or with `running` those of its running headers and footers."""
+        return self._tokens.get([(one.text, one.running, running) for one in documents])
 
-    def _answer_anywhere(
-        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
-    ) -> ReadingTask[Prediction]:
+    def _answer_anywhere(self, query: Query) -> ReadingTask[Prediction]:
         """Running headers and footers are read only if nothing else answers."""
-        found = yield from self._answer(example, texts, windowing, options)
-        if self._answered(found) or not any(
-            one.running or "\f" in one.text for one in example.sources
-        ):
+        found, sources = (yield from self._answer(query)), query.example.sources
+        if self._answered(found) or not any(one.running or "\f" in one.text for one in sources):
             return found
-        other = yield from self._answer(
-            example, self.tokens(example.sources, True), windowing, options
-        )
+        other = yield from self._answer(query._replace(texts=self.tokens(sources, running=True)))
         if not self._answered(other):
             return found
-        if options.threshold_for(self.settings) > self.settings.threshold:
-            usual = yield from self._answer(
-                example, texts, windowing, replace(options, threshold=None)
-            )
-            if self._answered(usual):
+        if query.options.threshold_for(self.settings) > self.settings.threshold:
+            usual = query._replace(options=replace(query.options, threshold=None))
+            if self._answered((yield from self._answer(usual))):
                 return found
         return replace(found, answers=other.answers)
 
@@ -109,7 +110,7 @@ class ModelReader(BaseReader):
 
     def _run(
         self,
-        work: Callable[[Example, list[Tokens], Windowing, ReadOptions], ReadingTask[T]],
+        work: Callable[[Query], ReadingTask[T]],
         records: Iterable[ExampleOrError],
         options: ReadOptions,
     ) -> Iterator[T | BadRecord]:
@@ -122,7 +123,8 @@ class ModelReader(BaseReader):
                 return record
             try:
                 self._check(record)
-                return (yield from work(record, self.tokens(record.sources), windowing, options))
+                query = Query(record, self.tokens(record.sources), windowing, options)
+                return (yield from work(query))
             except SpanreadError as error:
                 return BadRecord(record.id, str(error), isinstance(error, ModelError))
 
@@ -162,18 +164,14 @@ class ModelReader(BaseReader):
         """
         return 1.0
 
-    def _answer(
-        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
-    ) -> ReadingTask[Prediction]:
+    def _answer(self, query: Query) -> ReadingTask[Prediction]:
         """Answer one example. A head overrides this if it can do so without all the raw scores."""
-        scores = yield from self._raw_scores(example, texts, windowing, options)
-        return decode(example, scores, self.settings, options)
+        scores = yield from self._raw_scores(query)
+        return decode(query.example, scores, self.settings, query.options)
 
     @abstractmethod
-    def _raw_scores(
-        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
-    ) -> ReadingTask[RawScores]:
-        """Score one example, whose documents have the tokens `texts`."""
+    def _raw_scores(self, query: Query) -> ReadingTask[RawScores]:
+        """Score one example. Yield a list of inputs, and the runtime sends back their outputs."""
 
 
 def check_question(example: Example) -> None:

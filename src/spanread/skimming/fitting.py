@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -15,7 +16,7 @@ from spanread.records import Example
 from spanread.skimming import probes as probe
 from spanread.skimming.features import all_cues, word_cues
 from spanread.skimming.probes import Runs
-from spanread.skimming.reader import SkimmingReader
+from spanread.skimming.pruning import SkimmingReader
 from spanread.text.inputs import Floats, Inputs, States, Window
 from spanread.text.tokens import Ints
 
@@ -66,10 +67,8 @@ def sample_windows(
             best, *rest = np.argsort(-retrieval_scores(example.question, windows))
             windows = [windows[at] for at in (best, *random.choice(rest, 2, replace=False))]
         for window in (window for window in windows if window.asks and window.solid.any()):
-            yield (
-                window,
-                ProbeExample(window.clauses, word_cues(example.question, window, window.clauses)),
-            )
+            words = word_cues(example.question, window, window.clauses)
+            yield window, ProbeExample(window.clauses, words)
 
 
 def record(
@@ -81,10 +80,10 @@ def record(
     course, windows = ProbeDataset([], {}), iter(windows)
     while batch := list(islice(windows, 64)):
         lessons = [lesson for _, lesson in batch]
-        inputs = [
-            replace(w.inputs, int8=int8, between_layers=_Recorder(lesson, w.inputs, layers, heads))
-            for w, lesson in batch
-        ]
+        inputs = []
+        for window, lesson in batch:
+            recorder = partial(_record_layer, lesson, window.inputs, layers, heads)
+            inputs.append(replace(window.inputs, int8=int8, between_layers=recorder))
         for (window, lesson), logits in zip(batch, reader.runtime.run(inputs), strict=True):
             _set_targets(lesson, *reader.span_margins(window, reader.finite(logits)))
         for layer in layers:
@@ -99,21 +98,13 @@ def record(
     return course
 
 
-@dataclass(frozen=True)
-class _Recorder:
-    lesson: ProbeExample
-    inputs: Inputs
-    layers: list[int]
-    heads: int
-
-    def __call__(self, layer: int, states: States) -> None:
-        if layer in self.layers:
-            x, inputs, lesson = states.x, self.inputs, self.lesson
-            asked = x[inputs.question].mean(axis=0)
-            lesson.states[layer] = np.vstack([x[0], asked, x[inputs.context]])
-            lesson.cues[layer] = all_cues(lesson.words, inputs, states, self.heads).astype(
-                np.float16
-            )
+def _record_layer(
+    lesson: ProbeExample, inputs: Inputs, layers: list[int], heads: int, layer: int, states: States
+) -> None:
+    if layer in layers:
+        x = states.x
+        lesson.states[layer] = np.vstack([x[0], x[inputs.question].mean(axis=0), x[inputs.context]])
+        lesson.cues[layer] = all_cues(lesson.words, inputs, states, heads).astype(np.float16)
 
 
 def _set_targets(lesson: ProbeExample, margins: Floats, needed: float) -> None:
@@ -168,10 +159,9 @@ def _fit_one(
     steps = max(1 if start else _FEWEST_STEPS, _EPOCHS * len(lessons) // _WINDOWS_PER_STEP)
     passes = math.ceil(steps * _WINDOWS_PER_STEP / len(lessons))
     order = np.concatenate([random.permutation(len(lessons)) for _ in range(passes)])
+    order = order[: steps * _WINDOWS_PER_STEP].reshape(steps, -1)
     for step in range(1, steps + 1):  # AdamW, with a rate that falls to nothing.
-        batch = [
-            lessons[at] for at in order[(step - 1) * _WINDOWS_PER_STEP : step * _WINDOWS_PER_STEP]
-        ]
+        batch = [lessons[at] for at in order[step - 1]]
         rate = _RATE * (0.1 if start else 1) * min(1, step / 20) * (1 - (step - 1) / steps)
         for weight, pace, moment, gradient in zip(
             weights, _PACES, moments, gradients(Probe(*weights), batch, layer)[1], strict=True
@@ -195,10 +185,8 @@ def gradients(
     rows = Runs(np.repeat(np.arange(len(batch)), [len(lesson.states[layer]) for lesson in batch]))
     text = np.ones(len(states), bool)
     text[rows.starts] = text[rows.starts + 1] = False
-    numbers = (
-        np.concatenate([lesson.clauses for lesson in batch]) * np.int64(len(batch))
-        + rows.of[text, None]
-    )
+    numbers = np.concatenate([lesson.clauses for lesson in batch]) * np.int64(len(batch))
+    numbers += rows.of[text, None]
     clauses, sentences = Runs(numbers[:, 0]), Runs(numbers[:, 1])
     windows = Runs(rows.of[text][clauses.starts])
     wanted = np.concatenate([lesson.probabilities for lesson in batch])
@@ -212,16 +200,12 @@ def gradients(
     outputs = hidden @ one.out
     logits = probe.clause_logits(outputs[text], clauses, sentences)
     totals = windows.log_sum_exp(logits)
-    probabilities, odds = (
-        np.exp(logits - totals[windows.of]),
-        totals + outputs[rows.starts, probe.WINDOW],
-    )
+    probabilities = np.exp(logits - totals[windows.of])
+    odds = totals + outputs[rows.starts, probe.WINDOW]
     # Where nothing answers, it matters less which clause comes nearest.
     care = (0.2 + 0.8 * answered)[windows.of]
-    loss = (
-        -(care * wanted * (logits - totals[windows.of])).sum()
-        + (np.logaddexp(0, odds) - answered * odds).sum()
-    )
+    loss = (np.logaddexp(0, odds) - answered * odds).sum()
+    loss -= (care * wanted * (logits - totals[windows.of])).sum()
 
     d_odds = expit(odds) - answered
     d_logits = care * (probabilities - wanted) + probabilities * d_odds[windows.of]

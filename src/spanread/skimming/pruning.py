@@ -1,17 +1,21 @@
 """Dropping, between layers, the clauses and windows that a model's probes find nothing in."""
 
 import math
+from abc import abstractmethod
 
 import numpy as np
 
 from spanread.models.folder import ModelFolder
 from spanread.models.probes import Probes
 from spanread.models.stored import PROBES_FILE
+from spanread.reading.model import ModelReader
+from spanread.reading.options import ReadOptions
 from spanread.runtimes.onnx.graph import projection
+from spanread.runtimes.runtime import Runtime
 from spanread.skimming import probes as probe
 from spanread.skimming.features import all_cues, cue_count
 from spanread.skimming.probes import Runs
-from spanread.text.inputs import Floats, Inputs, States
+from spanread.text.inputs import Floats, Inputs, States, Window
 from spanread.text.tokens import Ints
 
 # A window leaves when its chance of holding an answer is below this many tokens' price. It first
@@ -86,3 +90,19 @@ class Skim:
             keep[first : first + count] = kept
             self._clauses, self._words = self._clauses[kept], self._words[kept]
         return None if keep.all() else np.flatnonzero(keep)
+
+
+class SkimmingReader(ModelReader):
+    """A reader that skims if its model has probes, and for which probes can be fitted."""
+
+    def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:
+        super().__init__(folder, runtime, options)
+        probes = folder.probes if runtime.name == "onnx" else None
+        self.skimmer = Skimmer(probes, folder) if probes else None
+
+    @abstractmethod
+    def span_margins(self, window: Window, logits: Floats) -> tuple[Floats, float]:
+        """The margin of every span of a window, and the margin that an answer needs.
+
+        `[i, n]` is the margin of the span from token i to token i + n.
+        """

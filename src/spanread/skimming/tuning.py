@@ -1,24 +1,22 @@
 """Finding the fastest way to read with a model that stays within a loss of accuracy."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from time import perf_counter
 
 import numpy as np
 
 from spanread.metrics import open_metric
+from spanread.metrics.base import Array
 from spanread.models.machine import cores
 from spanread.models.probes import Probes
+from spanread.reading.cache import CachingRuntime
 from spanread.reading.model import ModelReader
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import answers_of
 from spanread.records import Answer, Example
 from spanread.skimming import fitting as probe_fitting
-from spanread.skimming.agreement import Agreement
-from spanread.skimming.pruning import Skimmer
-from spanread.skimming.reader import SkimmingReader
-from spanread.text.inputs import Window
+from spanread.skimming.pruning import Skimmer, SkimmingReader
 
 log = logging.getLogger("spanread")
 
@@ -50,6 +48,43 @@ class Trial:
 
     def within(self, limit: float) -> bool:
         return max(self.expected_loss, self.loss or 0) <= limit
+
+
+class Agreement:
+    """Takes the `answers` that a reader gave with no shortcut as the gold ones."""
+
+    def __init__(
+        self, reader: ModelReader, examples: list[Example], answers: list[list[Answer]]
+    ) -> None:
+        self._reader = reader.with_runtimes(CachingRuntime)
+        self._read = [
+            replace(e, answers=a, label=a[0].choice if a else None)
+            for e, a in zip(examples, answers, strict=True)
+        ]
+        # These are only scored: `multi` would put a title before the question.
+        self._gold = [replace(e, multi=reader.gives_all_answers) for e in self._read]
+        self._metric = open_metric(self._gold)
+        self._own = self._metric.counts(self._gold, answers)
+
+    def __call__(self, found: list[list[Answer]]) -> tuple[float, float]:
+        """The agreement from 0 to 100, and the expected loss in the same points.
+
+        A changed answer is expected to cost as much as the model prefers its own to it.
+        """
+        counts = self._metric.counts(self._gold, found)
+        changed = np.flatnonzero((counts != self._own).any(axis=1)).tolist()
+        if not changed:
+            return 100.0, 0.0
+        expected = self._own.copy()
+        for at in changed:
+            share = self._reader.preference(self._read[at], found[at])
+            expected[at] += share * (counts[at] - expected[at])
+        return 100 - self._loss(counts), self._loss(expected)
+
+    def _loss(self, counts: Array) -> float:
+        key = self._metric.headline[-1]
+        own, theirs = (self._metric.scores(c)[key] for c in (self._own, counts))
+        return (own or 100) - theirs  # With no mentions of its own, its score is undefined.
 
 
 class Judge:
@@ -134,16 +169,12 @@ def _fit_probes(reader: SkimmingReader, learn: list[Example], int8: bool, seed: 
     log.info("Fitting probes to the model's own outputs.")
     folder, order = reader.folder, np.random.default_rng(seed).permutation(len(learn))
     windows = probe_fitting.sample_windows(reader, (learn[at] for at in order), seed)
-    course = probe_fitting.record(reader, _up_to_budget(windows, folder.width), int8=int8)
+    room = _MOST_STATES // (folder.width * len(probe_fitting.DEPTHS))
+    fitting = []
+    for window, example in windows:
+        if (room := room - len(window.ids)) < 0:
+            break
+        fitting.append((window, example))
+    course = probe_fitting.record(reader, fitting, int8=int8)
     start = folder.probes.layers if folder.probes else None
     return Probes(probe_fitting.fit(course, seed, start), 0.0, folder.weights_sha256)
-
-
-def _up_to_budget(
-    windows: Iterator[tuple[Window, probe_fitting.ProbeExample]], width: int
-) -> Iterator[tuple[Window, probe_fitting.ProbeExample]]:
-    spent = 0
-    for window in windows:
-        if (spent := spent + len(window[0].ids) * width * len(probe_fitting.DEPTHS)) > _MOST_STATES:
-            return
-        yield window

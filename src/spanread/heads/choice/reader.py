@@ -8,11 +8,9 @@ from spanread.errors import DataError
 from spanread.heads.choice import inputs as choice
 from spanread.heads.choice.scores import ChoiceScores
 from spanread.reading.batching import ReadingTask
-from spanread.reading.model import ModelReader
-from spanread.reading.options import ReadOptions
+from spanread.reading.model import ModelReader, Query
 from spanread.records import Answer, Example
-from spanread.text.inputs import Floats, Windowing
-from spanread.text.tokens import Tokens
+from spanread.text.inputs import Floats
 
 MOST_CHOICES = 1000
 # Options share positions, so a sequence can outgrow its window. Attention's memory is its square.
@@ -22,9 +20,8 @@ _LONGEST_SEQUENCE = 8192
 class ChoiceReader(ModelReader):
     takes_options = True
 
-    def _raw_scores(
-        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
-    ) -> ReadingTask[ChoiceScores]:
+    def _raw_scores(self, query: Query) -> ReadingTask[ChoiceScores]:
+        example, texts, windowing, options = query
         choices = example.choices or []
         if not 2 <= len(choices) <= MOST_CHOICES:
             raise DataError(

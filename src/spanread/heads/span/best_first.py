@@ -7,19 +7,18 @@ confident is the model's own affair, so no score depends on the threshold that a
 
 import math
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
 from spanread.heads.span import decoding as span
 from spanread.heads.span.decoding import SpanCandidate, SpanSearch
-from spanread.models.settings import Settings
 from spanread.reading.batching import ReadingTask
 from spanread.reading.ranking import retrieval_scores
 from spanread.skimming.features import word_cues
-from spanread.skimming.pruning import Skim, Skimmer
-from spanread.text.inputs import Floats, Inputs, Window
+from spanread.skimming.pruning import Skim, SkimmingReader
+from spanread.text.inputs import Inputs, Window, as_slice
 
 # Rounds are the same on every machine, so that the result is.
 _FIRST_ROUND, _LARGEST_ROUND = 2, 16
@@ -30,18 +29,13 @@ _WINDOWS_PER_REREADING = 24
 
 
 class BestFirst:
+    """The state of one question while its windows are read in order of their retrieval scores."""
+
     def __init__(
-        self,
-        question: str,
-        windows: list[Window],
-        search: SpanSearch,
-        settings: Settings,
-        skimmer: Skimmer | None,
-        int8: bool,
-        sound: Callable[[Floats], Floats],
+        self, reader: SkimmingReader, question: str, windows: list[Window], search: SpanSearch
     ) -> None:
         self._question, self._windows, self._search = question, windows, search
-        self._skimmer, self._int8, self._sound = skimmer, int8, sound
+        self._reader, settings = reader, reader.settings
         many = len(windows) > _FIRST_ROUND
         self._promises = retrieval_scores(question, windows) if many else np.ones(len(windows))
         self._unread = deque(np.argsort(-self._promises, kind="stable").tolist())
@@ -68,13 +62,30 @@ class BestFirst:
             found.append(replace(passage, cost=max(p.cost for p in [*found[-1:], passage])))
             if len(found) == count:
                 break
-            others = [
-                w for w, window in enumerate(self._windows) if window.document != passage.document
-            ]
-            self._unread = deque(filter(set(others).__contains__, self._unread))
-            self._skimmed = {w: self._skimmed[w] for w in others if w in self._skimmed}
+            other = [window.document != passage.document for window in self._windows]
+            self._unread = deque(w for w in self._unread if other[w])
+            self._skimmed = {w: self._skimmed[w] for w in sorted(self._skimmed) if other[w]}
             yield from self._settle()
         return found
+
+    def coverage(self) -> tuple[float, tuple[tuple[int, int, int], ...]]:
+        """The share of the tokens that was read, and each unread (document, start, end)."""
+        if len(self.read) == len(self._windows):
+            return 1.0, ()
+        total = missed = 0
+        unread = []
+        texts = groupby(enumerate(self._windows), lambda w: (w[1].document, w[1].tokens))
+        for (number, tokens), group in texts:
+            wanted, seen = np.zeros((2, len(tokens)), bool)
+            for at, window in group:
+                wanted[as_slice(window.stretch)] = True
+                seen[as_slice(window.stretch)] |= at in self.read
+            left = wanted & ~seen
+            total, missed = total + int(wanted.sum()), missed + int(left.sum())
+            edges = np.flatnonzero(np.diff(left, prepend=False, append=False))
+            for first, stop in edges.reshape(-1, 2):
+                unread.append((number, int(tokens.starts[first]), int(tokens.ends[stop - 1])))
+        return 1 - missed / total, tuple(unread)
 
     def _settle(self) -> ReadingTask[None]:
         yield from self._read_on(self._confident)
@@ -100,9 +111,8 @@ class BestFirst:
             while self._unread and len(chosen) < size:
                 if (window := self._unread[0]) not in self.read and window not in chosen:
                     # The better a window matches, the surer an answer must be to leave it unread.
-                    if not chosen and margin >= wanted + max(
-                        0, 20 * (self._promises[window] - 0.5)
-                    ):
+                    extra = max(0, 20 * (self._promises[window] - 0.5))
+                    if not chosen and margin >= wanted + extra:
                         break
                     chosen.append(window)
                 self._unread.popleft()
@@ -116,21 +126,20 @@ class BestFirst:
             if at in self.read:
                 self._search.forget(self._windows[at])
             self.read.add(at)
-            for side, cut in self._search.add(self._windows[at], self._sound(logits)):
+            for side, cut in self._search.add(self._windows[at], self._reader.finite(logits)):
                 self._owed[at + side] = max(cut, self._owed.get(at + side, cut))
 
     def _inputs(self, at: int, skim: bool) -> Inputs:
-        window = self._windows[at]
-        inputs = replace(window.inputs, int8=self._int8)
+        window, skimmer = self._windows[at], self._reader.skimmer
+        inputs = replace(window.inputs, int8=self._reader.int8)
         # Skimming was learned on prose, and would drop the wrong rows of a table.
         cells = window.cells(window.stretch)
-        if not (skim and self._skimmer and window.asks) or (
-            cells is not None and cells[0] != cells[-1]
-        ):
+        in_table = cells is not None and cells[0] != cells[-1]
+        if in_table or not (skim and skimmer and window.asks):
             self._skimmed.pop(at, None)
             return inputs
         # No window leaves early until there is a passage to fall back on.
         may_leave = self._search.margin > -math.inf
         words = word_cues(self._question, window, window.clauses)
-        self._skimmed[at] = Skim(self._skimmer, inputs, window.clauses, words, may_leave)
+        self._skimmed[at] = Skim(skimmer, inputs, window.clauses, words, may_leave)
         return replace(inputs, between_layers=self._skimmed[at])

@@ -16,14 +16,14 @@ import numpy as np
 import regex
 from numpy.lib.stride_tricks import sliding_window_view
 
-from spanread.models.settings import Settings
+from spanread.models.settings import IDLE_LOG_ODDS, Settings
 from spanread.text.inputs import DROPPED, Floats, Window, as_slice
 from spanread.text.tokens import Ints, Tokens
 
 # Margins are overconfident as log-odds. Dividing by this spreads scores over 0 to 1.
 TEMPERATURE = 4.0
 # A model that never saw an unanswerable question gives unrelated text margins up to about this.
-IDLE_MARGIN = 16.0
+IDLE_MARGIN = TEMPERATURE * IDLE_LOG_ODDS
 
 # A token's outputs. In a joint model a passage also gains the product of AS_START at its first
 # token and AS_END at its last, so that the start can change which end is best.
@@ -74,10 +74,6 @@ def margins(window: Window, logits: Floats, longest: int) -> Floats:
     pairs = pair_logits(candidate_rows(window, logits), longest, window.cells(window.stretch))
     # Where a window left early, "no answer" was dropped too.
     return pairs - null_logit(window, logits) if pairs.max() > -math.inf else pairs
-
-
-def best_margin(window: Window, logits: Floats, longest: int) -> float:
-    return float(margins(window, logits, longest).max())
 
 
 def pair_logits(rows: Floats, longest: int, cells: Ints | None = None) -> Floats:

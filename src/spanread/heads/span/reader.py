@@ -1,8 +1,6 @@
 """Reading with a span model."""
 
 import math
-from collections.abc import Collection
-from itertools import groupby
 
 import numpy as np
 
@@ -12,64 +10,58 @@ from spanread.heads.span.decoding import SpanSearch
 from spanread.heads.span.scores import SpanScores, null_margin, span_answers
 from spanread.models.settings import Settings
 from spanread.reading.batching import ReadingTask
-from spanread.reading.options import ReadOptions
+from spanread.reading.model import Query
 from spanread.reading.prompt import prompt
 from spanread.records import Answer, Example, Prediction
-from spanread.skimming.reader import SkimmingReader
-from spanread.text.inputs import Floats, Window, Windowing, as_slice
-from spanread.text.tokens import Tokens
+from spanread.skimming.pruning import SkimmingReader
+from spanread.text.inputs import Floats, Window
 
 # Raw scores hold this many candidates and, with `all_answers`, all within this of the threshold.
 _FEWEST_PASSAGES, _NEAR_MISS = 10, 6.0
 
 
 class SpanReader(SkimmingReader):
-    def _answer(
-        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
-    ) -> ReadingTask[Prediction]:
-        windows = windowing.windows(prompt(example), texts, look_up=True)
-        search = SpanSearch(windowing.longest_answer, options.whole_words_for(self.settings))
+    def _answer(self, query: Query) -> ReadingTask[Prediction]:
+        example, options = query.example, query.options
         if options.exact or options.all_answers or example.multi:
-            yield from self._read_all(windows, windowing, search)
+            search = yield from self._read_all(query)
             answers = span_answers(search.passages(), example, self.settings, options)
             return Prediction(example.id, answers, 1.0)
-        reading = BestFirst(
-            example.question, windows, search, self.settings, self.skimmer, self.int8, self.finite
-        )
-        wanted = (
-            -np.inf
-            if options.threshold is None
-            else span.threshold_margin(self.settings, options.threshold)
-        )
+        reading = BestFirst(self, example.question, *self._start(query))
+        wanted = -np.inf
+        if options.threshold is not None:
+            wanted = span.threshold_margin(self.settings, options.threshold)
         passages = yield from reading.passages(options.top_k, wanted)
         answers = span_answers(iter(passages), example, self.settings, options)
-        share, unread = coverage(windows, reading.read)
+        share, unread = reading.coverage()
         return Prediction(example.id, answers, share, unread=unread)
 
     def _answered(self, prediction: Prediction) -> bool:
         return any((answer.score or 0) >= self.settings.threshold for answer in prediction.answers)
 
-    def _raw_scores(
-        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
-    ) -> ReadingTask[SpanScores]:
-        windows = windowing.windows(prompt(example), texts, look_up=True)
-        search = SpanSearch(windowing.longest_answer, options.whole_words_for(self.settings))
-        yield from self._read_all(windows, windowing, search)
+    def _raw_scores(self, query: Query) -> ReadingTask[SpanScores]:
+        search, options = (yield from self._read_all(query)), query.options
         margin = np.inf
-        if options.all_answers or example.multi:
+        if options.all_answers or query.example.multi:
             margin = min(0.0, span.threshold_margin(self.settings))
             if options.threshold is not None:
                 margin = span.threshold_margin(Settings(), options.threshold)
         found = search.candidates(max(options.top_k, _FEWEST_PASSAGES), margin - _NEAR_MISS)
         return SpanScores.of(found, null_margin(self.settings))
 
-    def _read_all(
-        self, windows: list[Window], windowing: Windowing, search: SpanSearch
-    ) -> ReadingTask[None]:
-        for batch in self.batches(windows, windowing):
+    def _start(self, query: Query) -> tuple[list[Window], SpanSearch]:
+        """The question's windows, and an empty search."""
+        example, texts, windowing, options = query
+        search = SpanSearch(windowing.longest_answer, options.whole_words_for(self.settings))
+        return windowing.windows(prompt(example), texts, look_up=True), search
+
+    def _read_all(self, query: Query) -> ReadingTask[SpanSearch]:
+        windows, search = self._start(query)
+        for batch in self.batches(windows, query.windowing):
             outputs = yield [window.inputs for window in batch]
             for window, logits in zip(batch, outputs, strict=True):
                 search.add(window, self.finite(logits))
+        return search
 
     def span_margins(self, window: Window, logits: Floats) -> tuple[Floats, float]:
         margins = span.margins(window, logits, self.settings.max_answer_tokens)
@@ -85,9 +77,8 @@ class SpanReader(SkimmingReader):
             return span.threshold_margin(self.settings)
         answer, (start, end) = answers[0], answers[0].spans[0]
         named = (d for d in example.sources if d.name == answer.document)
-        [tokens] = self.tokens(
-            [next(d for d in named if answer.text.startswith(d.text[start:end]))]
-        )
+        document = next(d for d in named if answer.text.startswith(d.text[start:end]))
+        [tokens] = self.tokens([document])
         run, best = tokens.covering(start, answer.spans[-1][1]), -100.0
         for window in self.folder.windowing().windows(example.question, [tokens]) if run else ():
             if run[0] in window.stretch and run[-1] in window.stretch:
@@ -95,27 +86,3 @@ class SpanReader(SkimmingReader):
                 margins = span.margins(window, logits, len(run))
                 best = max(best, margins[run[0] - window.stretch.start, -1])
         return float(best)
-
-
-def coverage(
-    windows: list[Window], read: Collection[int]
-) -> tuple[float, tuple[tuple[int, int, int], ...]]:
-    """The share of the tokens that the windows at the positions `read` hold, and the text left."""
-    if len(read) == len(windows):
-        return 1.0, ()
-    total = missed = 0
-    unread = []
-    for (number, tokens), group in groupby(
-        enumerate(windows), lambda w: (w[1].document, w[1].tokens)
-    ):
-        wanted, seen = np.zeros((2, len(tokens)), bool)
-        for at, window in group:
-            wanted[as_slice(window.stretch)] = True
-            seen[as_slice(window.stretch)] |= at in read
-        left = wanted & ~seen
-        total, missed = total + int(wanted.sum()), missed + int(left.sum())
-        for first, stop in np.flatnonzero(np.diff(left, prepend=False, append=False)).reshape(
-            -1, 2
-        ):
-            unread.append((number, int(tokens.starts[first]), int(tokens.ends[stop - 1])))
-    return 1 - missed / total, tuple(unread)

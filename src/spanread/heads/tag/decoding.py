@@ -67,18 +67,18 @@ def pieces(
 
 def own_tokens(windows: Sequence[Window], at: int) -> range:
     """The tokens of which window `at` has the best view: overlaps are split down the middle."""
-    stretch = windows[at].stretch
-    start = (stretch.start + windows[at - 1].stretch.stop) // 2 if at else 0
-    stop = (
-        (stretch.stop + windows[at + 1].stretch.start) // 2
-        if at + 1 < len(windows)
-        else stretch.stop
-    )
+    start, stop = windows[at].stretch.start, windows[at].stretch.stop
+    start = (start + windows[at - 1].stretch.stop) // 2 if at else 0
+    if at + 1 < len(windows):
+        stop = (stop + windows[at + 1].stretch.start) // 2
     return range(start, stop)
 
 
-def worth_keeping(window: Window, own: range, outputs: Floats, floor: float) -> tuple[Ints, Floats]:
-    """Those of a window's own tokens that are above `floor`, or the best, for some question."""
+def likely_tokens(
+    windows: Sequence[Window], at: int, outputs: Floats, floor: float
+) -> tuple[Ints, Floats]:
+    """Those of a window's own tokens that reach `floor`, or score best, and their outputs."""
+    window, own = windows[at], own_tokens(windows, at)
     places = own.start + np.flatnonzero(window.tokens.solid[own.start : own.stop]).astype(np.int32)
     rows = outputs[window.inputs.context][places - window.stretch.start]
     inside = rows[:, column(0, INSIDE) :: PER_QUESTION]

@@ -15,7 +15,7 @@ from spanread.models.folder import ModelFolder
 from spanread.models.settings import logit
 from spanread.reading.batching import ReadingTask
 from spanread.reading.cache import LRUCache
-from spanread.reading.model import ModelReader
+from spanread.reading.model import ModelReader, Query
 from spanread.reading.options import ReadOptions
 from spanread.reading.prompt import prompt
 from spanread.records import Answer, Example, Prediction
@@ -55,12 +55,9 @@ class TagReader(ModelReader):
         known = list(enumerate(self.settings.questions or []))
         self._numbers = {_loosely(text): n for n, text in known} | {text: n for n, text in known}
 
-    def _answer(
-        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
-    ) -> ReadingTask[Prediction]:
-        floor = logit(options.threshold_for(self.settings))
-        int8 = self.int8 and not options.exact
-        number, marks = yield from self._marks(example, texts, windowing, floor, int8)
+    def _answer(self, query: Query) -> ReadingTask[Prediction]:
+        example, options = query.example, query.options
+        number, marks = yield from self._marks(query, logit(options.threshold_for(self.settings)))
         found = [
             (document, one.peaks[number], partial(one.mentions, number))
             for document, one in zip(example.sources, marks, strict=True)
@@ -68,12 +65,11 @@ class TagReader(ModelReader):
         ]
         return Prediction(example.id, tag_answers(found, self.settings, options), 1.0)
 
-    def _raw_scores(
-        self, example: Example, texts: list[Tokens], windowing: Windowing, options: ReadOptions
-    ) -> ReadingTask[TagScores]:
+    def _raw_scores(self, query: Query) -> ReadingTask[TagScores]:
+        options = query.options
         asked = 1 if options.threshold is None else options.threshold
         floor = logit(min(_LEAST_PROBABILITY, asked / 2))
-        number, marks = yield from self._marks(example, texts, windowing, floor, int8=False)
+        number, marks = yield from self._marks(query, floor)
         if options.always_answer:
             floor = min(floor, max((one.peaks[number] for one in marks if one), default=floor))
         usual = logit(self.settings.threshold)
@@ -90,24 +86,23 @@ class TagReader(ModelReader):
         for document, cells in zip(example.sources, scores.documents, strict=True):
             marked = np.zeros((2, len(document.text)), bool)
             for row, answers in zip(marked, (example.answers or [], others), strict=True):
-                for start, end in (
-                    s for a in answers if a.document == document.name for s in a.spans
-                ):
+                spans = (s for a in answers if a.document == document.name for s in a.spans)
+                for start, end in spans:
                     row[start:end] = True
             solid = np.fromiter((not c.isspace() for c in document.text), bool)
             disputed.append(cells.characters(len(solid))[0][solid & (marked[0] != marked[1])])
         probabilities = np.concatenate(disputed)
+        if not len(probabilities):
+            return 1.0
         inside, outside = probabilities * (1 - threshold), (1 - probabilities) * threshold
-        return (
-            float(np.mean(abs(inside - outside) / (inside + outside)))
-            if len(probabilities)
-            else 1.0
-        )
+        return float(np.mean(abs(inside - outside) / (inside + outside)))
 
     def _marks(
-        self, example: Example, texts: list[Tokens], windowing: Windowing, floor: float, int8: bool
+        self, query: Query, floor: float
     ) -> ReadingTask[tuple[int, list[tag.TokenLogits | None]]]:
         """The question's number, and the outputs for each text that is not blank."""
+        example, texts, windowing, options = query
+        int8 = self.int8 and not options.exact
         question, number = (None, self._number(example)) if self._numbers else (prompt(example), 0)
         keys = [_Key(text, question, windowing, floor, int8) for text in texts]
         passes = self._passes.get(keys) if self._numbers else list(map(_Pass, keys))
@@ -121,10 +116,7 @@ class TagReader(ModelReader):
                 outputs = yield [one.inputs[at] for one, at in unread]
                 for (one, at), rows in zip(unread, outputs, strict=True):
                     if at not in one.parts:
-                        own = tag.own_tokens(one.windows, at)
-                        one.parts[at] = tag.worth_keeping(
-                            one.windows[at], own, self.finite(rows), floor
-                        )
+                        one.parts[at] = tag.likely_tokens(one.windows, at, self.finite(rows), floor)
         for one in passes:
             if one.windows and not one.marks:
                 parts = [one.parts[at] for at in range(len(one.windows))]
