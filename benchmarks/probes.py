@@ -18,7 +18,7 @@ import spanread
 from spanread import Example
 from spanread.models.probes import SHIPPED_PROBES, Probes
 from spanread.skimming import fitting as probes
-from spanread.skimming.tuning import Judge
+from spanread.skimming.tuning import TrialRunner
 
 # At these prices the models change about as many of their answers on stories.
 PRICE, OTHER_PRICES = 3.5e-4, {"distilbert-base-cased-distilled-squad": 1.75e-4}
@@ -82,8 +82,8 @@ def main():
     folder = reader.folder
     if arguments.check:
         for name, examples in left_out(arguments.data, rng):
-            judge = Judge(reader, examples)
-            print(name, len(examples), judge.unhurried, sep="  ")
+            judge = TrialRunner(reader, examples)
+            print(name, len(examples), judge.baseline, sep="  ")
             for factor, int8 in (1, True), (1, False), (3, False):
                 price = factor * folder.probes.price
                 print(judge.trial(replace(folder.probes, price=price), int8))

@@ -15,7 +15,7 @@ KINDS = ["wordpiece", "bpe", "unigram"]
 _SENTENCES = """the kiln stands in Old Low north pier gate code is brass key holds Box filler
 what where no fever or chills tea milk red blue"""
 WORDS = _SENTENCES.split()
-CONTROLS = ["<s>", "<pad>", "</s>", "<unk>"]
+SPECIAL_TOKENS = ["<s>", "<pad>", "</s>", "<unk>"]
 _CHARACTERS = [
     *string.ascii_letters,
     *string.digits,
@@ -27,7 +27,7 @@ _CHARACTERS = [
 def backend(kind):
     if kind == "wordpiece":
         pieces = [
-            *CONTROLS,
+            *SPECIAL_TOKENS,
             *_CHARACTERS,
             *(w.lower() for w in WORDS),
             *(f"##{c}" for c in _CHARACTERS),
@@ -40,17 +40,17 @@ def backend(kind):
         built = tokenizers.Tokenizer(models.BPE())
         built.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
         trainer = tokenizers.trainers.BpeTrainer(
-            special_tokens=CONTROLS,
+            special_tokens=SPECIAL_TOKENS,
             initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
             show_progress=False,
         )
         built.train_from_iterator([" " + " ".join(WORDS)], trainer)
     else:
-        pieces = [(c, 0.0) for c in CONTROLS] + [(c, -9.0) for c in ["▁", *_CHARACTERS]]
+        pieces = [(c, 0.0) for c in SPECIAL_TOKENS] + [(c, -9.0) for c in ["▁", *_CHARACTERS]]
         built = tokenizers.Tokenizer(models.Unigram(pieces + [(f"▁{w}", -2.0) for w in WORDS], 3))
         built.normalizer = normalizers.NFKC()
         built.pre_tokenizer = pre_tokenizers.Metaspace()
-    built.add_special_tokens(CONTROLS)
+    built.add_special_tokens(SPECIAL_TOKENS)
     pair = "<s> $A </s> $B:1 </s>:1" if kind == "wordpiece" else "<s> $A </s> </s> $B </s>"
     built.post_processor = processors.TemplateProcessing(
         single="<s> $A </s>", pair=pair, special_tokens=[("<s>", 0), ("</s>", 2)]

@@ -151,7 +151,7 @@ def test_a_mix_that_is_clearly_worse_gives_way_to_the_best_run(folded, tmp_path,
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "Upgrade spanread"),
+        ({"format": 99}, "Upgrade spanread"),
         ({"members": {"../elsewhere": 1}}, "not a folder beside it"),
         ({"members": {".": 1}}, "not a folder beside it"),
         ({"members": {"fold-3": 1}}, "lacks its member"),

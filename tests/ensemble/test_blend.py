@@ -132,7 +132,7 @@ def test_span_evidence_has_overlapping_candidates_and_a_null(tmp_path):
     reader = noisy(tmp_path, "wordpiece", MODELS["span"])
     [one] = reader.evidence([{"question": "what", "context": " ".join(tiny.WORDS)}])
     probabilities, null = one.probabilities()
-    assert len(one.places) > len(list(one.passages()))
+    assert len(one.places) > len(list(one.n_best()))
     assert probabilities.sum() + null == pytest.approx(1)
     assert (null > probabilities[0]) == (not reader.ask("what", " ".join(tiny.WORDS)))
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spanread.models.folder import ModelFolder
-from spanread.skimming.features import all_cues, word_cues
+from spanread.skimming.features import all_features, word_features
 from spanread.text.inputs import Inputs, States, as_slice
 
 OWN_WORD, SENTENCE = 0, 4
@@ -21,7 +21,7 @@ def cues_of(folder, question, text):
     tokens = folder.tokenizer(text)
     clauses = tokens.clauses
     for window in folder.windowing().windows(question, [tokens]):
-        yield window, word_cues(question, window, clauses[as_slice(window.stretch)])
+        yield window, word_features(question, window, clauses[as_slice(window.stretch)])
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_the_attention_cues_are_each_heads_own():
     heads, tokens = 3, 9
     states = States(*np.random.default_rng(0).normal(size=(4, tokens, 12)).astype(np.float32))
     inputs = Inputs(np.zeros(tokens), np.zeros(tokens), slice(1, 4), slice(5, 8))
-    cues = all_cues(np.empty((3, 0), np.float32), inputs, states, heads).reshape(3, heads, 3)
+    cues = all_features(np.empty((3, 0), np.float32), inputs, states, heads).reshape(3, heads, 3)
     for head in range(heads):
         own = slice(4 * head, 4 * head + 4)
         paid = np.exp(states.queries[:, own] @ states.keys[:, own].T / 2)

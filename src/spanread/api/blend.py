@@ -37,7 +37,7 @@ from spanread.records import BadRecord, Example
 
 log = logging.getLogger("spanread")
 
-Run = str | os.PathLike[str]
+RunPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Blended(SavedModel):
 
 
 def blend(
-    runs: Run | Sequence[Run],
+    runs: RunPath | Sequence[RunPath],
     output: str | os.PathLike[str],
     *,
     stacker: bool = False,
@@ -81,7 +81,7 @@ def blend(
 ) -> Blended:
     """Write to the new folder `output` one model that combines `runs`.
 
-    The runs have the same folds, and the blend is fitted on their out-of-fold evidence. Or else
+    The runs have the same folds, and the blend is fitted on their out-of-fold raw scores. Or else
     `dev` is labelled data that none of them learned from, and they may be any models.
     """
     names = [os.fspath(run) for run in ([runs] if isinstance(runs, str | os.PathLike) else runs)]
@@ -119,7 +119,7 @@ def _settings(folders: dict[str, Path]) -> Settings:
 
 
 def _record_dev(blend: Path, dev: list[Example], stacker: bool) -> None:
-    """Trees learn from the labels that they are fitted on. Weights are only chosen by them."""
+    """Record the dev data as training data for a stacker, and as tuning data for weights."""
     own = Provenance(hashes(dev)) if stacker else Provenance(scored=hashes(dev))
     for leaf in leaves(blend):
         (Provenance.of(leaf) | own).write(leaf)
@@ -133,19 +133,19 @@ def _fit(
     metric: str | None,
     target: Path,
 ) -> Blended:
-    examples, folds, evidence = held
+    examples, folds, raw_scores = held
     alone: list[CrossFit] = []
-    for name, found in zip(folders, evidence, strict=True):
+    for name, found in zip(folders, raw_scores, strict=True):
         log.info("Scoring %s.", name)
         alone.append(fit_decision(examples, found, folds, settings, metric))
     log.info("Fitting the %s on %d examples.", "stacker" if stack else "weights", len(examples))
     weights, stacker, mixed = _mix(held, stack)
     fit = fit_decision(examples, mixed, folds, settings, metric)
-    judge = METRICS[fit.metric].headline[-1]
-    best = max(range(len(alone)), key=lambda at: alone[at].scores[judge])
+    selection = METRICS[fit.metric].headline[-1]
+    best = max(range(len(alone)), key=lambda at: alone[at].scores[selection])
 
     def gain_interval(fit: CrossFit) -> Interval:
-        return intervals({judge: fit.samples - alone[best].samples}).get(judge, (0.0, 0.0))
+        return intervals({selection: fit.samples - alone[best].samples}).get(selection, (0.0, 0.0))
 
     if not stack and gain_interval(fit)[1] < 0:
         log.warning("A mix is clearly worse than %s, which is kept alone.", list(folders)[best])
@@ -166,10 +166,10 @@ def _fit(
     return Blended(
         target,
         fit.metric,
-        judge,
+        selection,
         fit.scores,
         fit.intervals,
-        fit.scores[judge] - alone[best].scores[judge],
+        fit.scores[selection] - alone[best].scores[selection],
         gain_interval(fit),
         fit.calibration_error,
         len(examples),
@@ -178,9 +178,9 @@ def _fit(
 
 
 def _mix(held: HeldOut, stack: bool) -> tuple[Array, Stacker | None, list[RawScores | BadRecord]]:
-    """The weights, any stacker, and the cross-fitted evidence. One run's failure is the mix's."""
-    examples, folds, evidence = held
-    rows = list(zip(*evidence, strict=True))
+    """The weights, any stacker, and the cross-fitted raw scores. A failure in any run stays."""
+    examples, folds, raw_scores = held
+    rows = list(zip(*raw_scores, strict=True))
     mixed = [next((one for one in row if isinstance(one, BadRecord)), row[0]) for row in rows]
     read = [at for at, one in enumerate(mixed) if not isinstance(one, BadRecord)]
     if not read:

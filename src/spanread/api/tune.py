@@ -1,4 +1,4 @@
-"""Making a model faster on the user's own data, and its scores mean something there."""
+"""Making a model faster on the user's own data, and calibrating its scores there."""
 
 import logging
 import os
@@ -127,7 +127,7 @@ def _tune(
     obstacle = onnx.unsupported(folder)
     runtime = open_runtime(folder, None if obstacle else "onnx", outputs=head.outputs(settings))
     most = _MOST_LABELLED_FOR_ALL_ANSWERS if head.gives_all_answers else _MOST_LABELLED
-    labelled = _some([e for e in examples if e.labelled], most, seed)
+    labelled = _sample([e for e in examples if e.labelled], most, seed)
     learn, held = _hold_back(examples, settings, seed)
     if not (obstacle or held):
         unit = "texts" if settings.questions else "questions"
@@ -164,24 +164,24 @@ def _hold_back(
 ) -> tuple[list[Example], list[Example]]:
     """The examples for probes to learn from, and those to measure on: none if they are too few."""
     if settings.questions:  # A text is read once for all its questions, so texts are what counts.
-        texts = set(_some(list(dict.fromkeys(e.sources for e in examples)), _MOST_HELD, seed))
+        texts = set(_sample(list(dict.fromkeys(e.sources for e in examples)), _MOST_HELD, seed))
         return [], [e for e in examples if len(texts) >= 2 * _FEWEST_HELD and e.sources in texts]
     if len(examples) < 2 * _FEWEST_HELD:
         return [], []
     if not issubclass(head_of(settings).reader, SkimmingReader):
-        return [], _some(examples, _MOST_HELD, seed)
+        return [], _sample(examples, _MOST_HELD, seed)
     share = max(_HELD_SHARE, _FEWEST_HELD / len(examples))
     learn, held = split(examples, share, seed)
     if len(held) < _FEWEST_HELD / 2:
         log.warning("There are too few documents to hold some back, so questions are held back.")
-        held = _some(examples, round(share * len(examples)), seed)
+        held = _sample(examples, round(share * len(examples)), seed)
         taken = set(map(id, held))
         learn = [example for example in examples if id(example) not in taken]
-    return learn, _some(held, _MOST_HELD, seed)
+    return learn, _sample(held, _MOST_HELD, seed)
 
 
-def _some(items: list[T], most: int, seed: int) -> list[T]:
-    """A sample in the original order, so that questions about one text stay together."""
+def _sample(items: list[T], most: int, seed: int) -> list[T]:
+    """A random sample in the original order, so that questions about one text stay together."""
     return [items[at] for at in sorted(np.random.default_rng(seed).permutation(len(items))[:most])]
 
 

@@ -1,4 +1,4 @@
-"""Fitting a blend on out-of-fold evidence: its weights or its stacker, then its threshold.
+"""Fitting a blend on out-of-fold raw scores: its weights or its stacker, then its threshold.
 
 Each fold is scored with values that were fitted on the other folds.
 """
@@ -69,7 +69,7 @@ class CrossFit:
 
 def fit_decision(
     examples: list[Example],
-    evidence: Sequence[RawScores | BadRecord],
+    raw_scores: Sequence[RawScores | BadRecord],
     folds: np.ndarray,
     settings: Settings,
     metric_name: str | None = None,
@@ -77,19 +77,21 @@ def fit_decision(
     """Give `unfitted` settings a threshold and a calibration, and score as `evaluate` would."""
     metric, notes = open_metric(examples, metric_name), Notes()
     kept, gold = scorable(examples, metric, notes)
-    read = {at: e for at, e in zip(kept, gold, strict=True) if isinstance(evidence[at], RawScores)}
+    read = {
+        at: e for at, e in zip(kept, gold, strict=True) if isinstance(raw_scores[at], RawScores)
+    }
     if not read:
-        failure = next(one for one in evidence if isinstance(one, BadRecord))
+        failure = next(one for one in raw_scores if isinstance(one, BadRecord))
         raise DataError(f"No example could be read. Example {failure.id}: {failure.error}")
 
     def answers(options: ReadOptions) -> list[list[Answer]]:
-        return [decode(e, evidence[at], settings, options).answers for at, e in read.items()]
+        return [decode(e, raw_scores[at], settings, options).answers for at, e in read.items()]
 
     calibrator = head_of(settings).calibrator
     fit = calibrator(settings, answers, list(read.values()), metric, folds[list(read)]).fit()
     predictions = [
         decode(example, found, fit.without.get(fold, fit.settings), ReadOptions())
-        for example, found, fold in zip(examples, evidence, folds.tolist(), strict=True)
+        for example, found, fold in zip(examples, raw_scores, folds.tolist(), strict=True)
     ]
     counts = metric.counts(gold, predicted(gold, [predictions[at] for at in kept], metric, notes))
     samples = metric.summarise(resample(sum_by(document_keys(gold), counts)[1], _RESAMPLES, 0))
@@ -110,7 +112,7 @@ def _single_answer_metric(tables: Sequence[ScoreTable]) -> Metric:
 
 
 def fit_weights(tables: Sequence[ScoreTable], folds: np.ndarray) -> tuple[Array, list[RawScores]]:
-    """The weights of least squared error, and the cross-fitted evidence."""
+    """The weights of least squared error, and the cross-fitted raw scores."""
     members = tables[0].probabilities.shape[1]
     products = np.zeros((len(tables), members, members))
     metric = _single_answer_metric(tables)
@@ -120,12 +122,14 @@ def fit_weights(tables: Sequence[ScoreTable], folds: np.ndarray) -> tuple[Array,
         correct, sizes = table.mixing_targets(metric)
         errors = table.probabilities - correct[:, None]
         product[:] = errors.T * sizes @ errors
-    without = {fold: _least(products[folds != fold].sum(axis=0)) for fold in np.unique(folds)}
+    without = {
+        fold: _simplex_minimum(products[folds != fold].sum(axis=0)) for fold in np.unique(folds)
+    }
     crossed = [table.mixed(without[fold]) for table, fold in zip(tables, folds, strict=True)]
-    return _least(products.sum(axis=0)), crossed
+    return _simplex_minimum(products.sum(axis=0)), crossed
 
 
-def _least(products: Array) -> Array:
+def _simplex_minimum(products: Array) -> Array:
     """The weights w, which add up to 1 and are not negative, that make `w @ products @ w` least."""
     products = products + np.eye(len(products))  # With little data they stay near equal.
     weights = np.full(len(products), 1 / len(products))
@@ -141,7 +145,7 @@ def _least(products: Array) -> Array:
 
 
 def fit_stacker(tables: Sequence[ScoreTable], folds: np.ndarray) -> tuple[Stacker, list[RawScores]]:
-    """A stacker fitted on all the folds, and the cross-fitted evidence."""
+    """A stacker fitted on all the folds, and the cross-fitted raw scores."""
     import lightgbm
 
     counts = [len(table.probabilities) for table in tables]

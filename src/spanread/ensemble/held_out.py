@@ -1,4 +1,4 @@
-"""Evidence that a blend can honestly be fitted on: its runs' out of fold, or on a dev set."""
+"""The held-out raw scores that a blend is fitted on: out of fold, or from a dev set."""
 
 import logging
 from dataclasses import replace
@@ -18,7 +18,7 @@ from spanread.records import BadRecord, Example
 
 log = logging.getLogger("spanread")
 
-# Labelled examples, the fold of each, and each run's evidence for them.
+# Labelled examples, the fold of each, and each run's raw scores for them.
 HeldOut = tuple[list[Example], np.ndarray, list[list[RawScores | BadRecord]]]
 
 
@@ -75,8 +75,8 @@ def on_dev(folders: dict[str, Path], examples: list[Example], device: str | None
             log.warning("%s has no record of what it learned from, so that is not checked.", name)
         if len(disjoint(examples, learned.scored)) < len(examples):
             log.warning("%s was tuned on this dev data, which flatters it a little.", name)
-    evidence = []
+    raw_scores = []
     for name, folder in folders.items():  # One run is in memory at a time.
         log.info("Reading %d dev examples with %s.", len(examples), name)
-        evidence.append(list(open_reader(folder, device=device).evidence(examples)))
-    return examples, np.array(keys) % FOLDS, evidence
+        raw_scores.append(list(open_reader(folder, device=device).evidence(examples)))
+    return examples, np.array(keys) % FOLDS, raw_scores

@@ -1,4 +1,4 @@
-"""From a model's name to the right kind of reader."""
+"""Opening a folder or a Hub id as a reader, whether it is one model or a blend."""
 
 from pathlib import Path
 
@@ -24,6 +24,8 @@ def open_reader(
     threads: int | None = None,
     english: str = ENGLISH_MODEL,
 ) -> BaseReader:
+    """With no `model`, this reads English with `english` and the rest with a multilingual one."""
+
     def open_model(name: str | Path, exact: bool = options.exact) -> BaseReader:
         if is_blend(path := Path(name).expanduser()):
             manifest = Manifest.read(path)

@@ -1,4 +1,4 @@
-"""A reader that is several: the folds of a run, or a blend of runs."""
+"""A reader that combines several models: the folds of a run, or a blend of runs."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,7 +24,7 @@ from spanread.runtimes.runtime import Runtime
 
 
 class BlendReader(BaseReader):
-    """Every member reads every token, and one decision is made from their mixed evidence."""
+    """Every member reads every token, and one decision is made from their mixed raw scores."""
 
     def __init__(
         self,
@@ -102,7 +102,7 @@ def unfitted(members: Sequence[Settings]) -> Settings:
 
 
 def average(members: Sequence[BaseReader]) -> BlendReader:
-    """Some readers with equal weights, and a threshold that no label chose."""
+    """A blend of the readers with equal weights and the default threshold."""
     weights = {str(number): 1.0 for number in range(1, len(members) + 1)}
     manifest = Manifest(weights, unfitted([member.settings for member in members]))
     return BlendReader(members, manifest, members[0].options)

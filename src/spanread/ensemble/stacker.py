@@ -13,7 +13,7 @@ from spanread.models.stored import STACKER_FILE, opening
 
 @dataclass(frozen=True)
 class Stacker:
-    """A row's logit is the mean's, put on `line`, plus what the trees add."""
+    """A row's logit is the mean's logit, scaled and shifted by `line`, plus the trees' output."""
 
     line: tuple[float, float]
     trees: Any

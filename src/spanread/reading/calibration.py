@@ -1,4 +1,4 @@
-"""Making a score mean the chance of being correct."""
+"""Calibration, which makes a score the probability that its answer is correct."""
 
 import numpy as np
 

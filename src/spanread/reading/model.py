@@ -1,4 +1,4 @@
-"""A reader that is one model."""
+"""The base class of the readers that run one model."""
 
 import hashlib
 import logging
@@ -88,7 +88,7 @@ class ModelReader(BaseReader):
         return clone
 
     def tokens(self, documents: Iterable[Document], running: bool = False) -> list[Tokens]:
-        """The tokens of each document, or with `running` those of its running headers and footers."""
+        """The tokens of each document, or with `running` those of its headers and footers."""
         return self._tokens.get([(one.text, one.running, running) for one in documents])
 
     def _answer_anywhere(self, query: Query) -> ReadingTask[Prediction]:

@@ -53,7 +53,7 @@ class ReadOptions:
 
 
 def refuse_misfits(llm: bool, given: Mapping[str, Any]) -> None:
-    """Stop at an option that only the other kind of reader, local or LLM, could follow."""
+    """Refuse an option that only the other kind of reader, local or LLM, could follow."""
     for name in ("device", "runtime", "threads") if llm else ("free_form", "concurrency"):
         if given.get(name):
             flag = f"--{name.replace('_', '-')}"

@@ -1,4 +1,4 @@
-"""Giving up on a reading whose result nobody waits for any more."""
+"""Cancelling a reading from another thread, as when a client has disconnected."""
 
 import threading
 from concurrent.futures import CancelledError

@@ -1,7 +1,7 @@
-"""What a probe is told about each token beside its state.
+"""The features that a probe gets for each token, beside its hidden state.
 
-States differ from one kind of text to another. Shared words, and where the question looks in the
-coming layer, mean much the same in all.
+Hidden states differ from one domain to another. Word overlap with the question, and the question's
+attention in the next layer, mean much the same in all.
 """
 
 from functools import cache
@@ -20,13 +20,13 @@ _FAINT_ATTENTION, _USUAL_ATTENTION = 3e-4, 7e-3
 _attention = cache(attention)
 
 
-def cue_count(heads: int) -> int:
-    """How many columns `all_cues` gives."""
+def feature_count(heads: int) -> int:
+    """How many columns `all_features` gives."""
     return 8 + 3 * heads
 
 
-def word_cues(question: str, window: Window, clauses: Ints) -> Floats:
-    """How much of the question each token, and what is around it, has. Rare words count more."""
+def word_features(question: str, window: Window, clauses: Ints) -> Floats:
+    """The word overlap of each token and its surroundings with the question, weighted by IDF."""
     tokens, stretch = window.tokens.shown, as_slice(window.stretch)
     ends = tokens.ends[stretch]
     offsets, words = shared_words(question, tokens.text, tokens.starts[stretch][0], ends[-1]).T
@@ -51,10 +51,10 @@ def word_cues(question: str, window: Window, clauses: Ints) -> Floats:
     return np.array(columns, np.float32).T
 
 
-def all_cues(words: Floats, inputs: Inputs, states: States, heads: int) -> Floats:
-    """The `words` cues of the text that is left, and the attention that each head pays it.
+def all_features(words: Floats, inputs: Inputs, states: States, heads: int) -> Floats:
+    """The `words` features of the text that is left, and the attention that each head pays it.
 
-    That is from the first control token, from the question, and from the question's first tokens.
+    That is from the first special token, from the question, and from the question's first tokens.
     """
     question, first = inputs.question, inputs.context.start
     groups = np.zeros((3, question.stop), np.float32)

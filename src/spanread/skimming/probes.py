@@ -1,8 +1,8 @@
-"""A probe: a small network that reads a layer's states and foretells where the answer will be.
+"""A probe: a small network that reads a layer's states and predicts where the answer will be.
 
-Each token goes, with its cues and the mean of the question's tokens, through one hidden layer to
+Each token goes, with its features and the question's mean state, through one hidden layer to
 four outputs. A clause's logit is the log-sum-exp of its tokens' first output, plus their mean
-second output, plus its sentence's mean third. The first control token's fourth output turns the
+second output, plus its sentence's mean third. The first special token's fourth output turns the
 log-sum-exp of the clauses into the log-odds that the window holds any answer.
 """
 
@@ -38,6 +38,6 @@ def clause_logits(outputs: np.ndarray, clauses: Runs, sentences: Runs) -> np.nda
     return np.asarray(own + sentences.mean(outputs[:, SENTENCE])[sentences.of[clauses.starts]])
 
 
-def shapes(state: int, cues: int) -> list[tuple[int, ...]]:
+def shapes(state: int, features: int) -> list[tuple[int, ...]]:
     """Those of a probe's arrays, in order."""
-    return [(state, WIDTH), (state, WIDTH), (WIDTH,), (WIDTH, OUTPUTS), (cues, WIDTH)]
+    return [(state, WIDTH), (state, WIDTH), (WIDTH,), (WIDTH, OUTPUTS), (features, WIDTH)]

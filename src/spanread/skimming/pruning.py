@@ -1,4 +1,7 @@
-"""Dropping, between layers, the clauses and windows that a model's probes find nothing in."""
+"""Skimming: pruning, between layers, the clauses and windows unlikely to hold the answer.
+
+A clause is pruned when its probability per token is below the pruning threshold.
+"""
 
 import math
 from abc import abstractmethod
@@ -13,44 +16,46 @@ from spanread.reading.options import ReadOptions
 from spanread.runtimes.onnx.graph import projection
 from spanread.runtimes.runtime import Runtime
 from spanread.skimming import probes as probe
-from spanread.skimming.features import all_cues, cue_count
+from spanread.skimming.features import all_features, feature_count
 from spanread.skimming.probes import Runs
 from spanread.text.inputs import Floats, Inputs, States, Window
 from spanread.text.tokens import Ints
 
-# A window leaves when its chance of holding an answer is below this many tokens' price. It first
-# gets a share of the layers, since the earliest see little more than which words match.
-_WINDOW_PRICE, _LAYERS_BEFORE_LEAVING = 40, 1 / 3
-# int8 takes some of the accuracy that there is to spare, and makes tokens cheaper to keep.
+# A window stops when its probability of holding an answer is below this many times the threshold.
+# It first runs a share of the layers, since the earliest see little more than which words match.
+_WINDOW_FACTOR, _LAYERS_BEFORE_LEAVING = 40, 1 / 3
+# In int8 the threshold is lower: there is less accuracy to spare, and tokens cost less to keep.
 _INT8_DISCOUNT = 0.5
-# A longer window pays no more in all than one of this many tokens, since each has one answer.
+# Beyond this many tokens the threshold falls with the length, as a window has only one answer.
 _PAID_TOKENS = 150
 
 
 class Skimmer:
+    """A model's probes, checked and compiled."""
+
     def __init__(self, probes: Probes, folder: ModelFolder) -> None:
         with folder.opening(PROBES_FILE):
             _check(probes, folder)
         self.probes, self.depth, self.heads = probes, folder.layers, folder.heads
         self.projections = {layer: projection(one.token) for layer, one in probes.layers.items()}
-        self.cue_projections = {
+        self.feature_projections = {
             layer: projection(one.cues) for layer, one in probes.layers.items() if one.cues.size
         }
 
 
 def _check(probes: Probes, folder: ModelFolder) -> None:
     """Raise ValueError at damage, which would otherwise crash a reading or drop its answer."""
-    if not 0 < probes.price < 1 / _WINDOW_PRICE:
-        raise ValueError(f"its price is {probes.price}")
+    if not 0 < probes.price < 1 / _WINDOW_FACTOR:
+        raise ValueError(f"its pruning threshold is {probes.price}")
     for layer, one in probes.layers.items():
-        wanted = probe.shapes(folder.width, cue_count(folder.heads) if one.cues.size else 0)
+        wanted = probe.shapes(folder.width, feature_count(folder.heads) if one.cues.size else 0)
         for (name, array), shape in zip(vars(one).items(), wanted, strict=True):
             if array.shape != shape or not np.isfinite(array).all():
                 raise ValueError(f"{layer}.{name} is not {list(shape)} finite numbers")
 
 
 class Skim:
-    """One window's way through the layers. The question and the control tokens always go on."""
+    """Prunes one window between layers. The question and the special tokens always stay."""
 
     def __init__(
         self, skimmer: Skimmer, inputs: Inputs, clauses: Ints, words: Floats, may_leave: bool
@@ -59,8 +64,8 @@ class Skim:
         self._clauses, self._words = clauses, words
         # The latest probe's log-odds that the window holds an answer.
         self.odds = 0.0
-        self._price = skimmer.probes.price * (_INT8_DISCOUNT if inputs.int8 else 1)
-        self._token_price = self._price * min(1, _PAID_TOKENS / len(clauses))
+        self._threshold = skimmer.probes.price * (_INT8_DISCOUNT if inputs.int8 else 1)
+        self._token_threshold = self._threshold * min(1, _PAID_TOKENS / len(clauses))
 
     def __call__(self, layer: int, states: States) -> np.ndarray | None:
         skimmer, first, count = self._skimmer, self._inputs.context.start, len(self._clauses)
@@ -71,8 +76,8 @@ class Skim:
             hidden = skimmer.projections[layer](states.x)
             hidden += states.x[self._inputs.question].mean(axis=0) @ one.question + one.bias
             if one.cues.size:
-                cues = all_cues(self._words, self._inputs, states, skimmer.heads)
-                hidden[first : first + count] += skimmer.cue_projections[layer](cues)
+                features = all_features(self._words, self._inputs, states, skimmer.heads)
+                hidden[first : first + count] += skimmer.feature_projections[layer](features)
             outputs = np.maximum(hidden, 0) @ one.out
             clauses = Runs(self._clauses[:, 0])
             logits = probe.clause_logits(
@@ -81,12 +86,12 @@ class Skim:
             total = np.logaddexp.reduce(logits)
             self.odds = total + outputs[0, probe.WINDOW]
             may_leave = self._may_leave and layer >= _LAYERS_BEFORE_LEAVING * skimmer.depth
-            if may_leave and self.odds < math.log(_WINDOW_PRICE * self._price):
+            if may_leave and self.odds < math.log(_WINDOW_FACTOR * self._threshold):
                 return np.empty(0, np.int64)
             worth = np.exp(logits - total) / clauses.sizes
             # The fewer layers are left, the less the rest of the text misses what is dropped.
-            price = self._token_price * skimmer.depth / (skimmer.depth - layer)
-            kept = (worth >= min(price, worth.max()))[clauses.of]
+            threshold = self._token_threshold * skimmer.depth / (skimmer.depth - layer)
+            kept = (worth >= min(threshold, worth.max()))[clauses.of]
             keep[first : first + count] = kept
             self._clauses, self._words = self._clauses[kept], self._words[kept]
         return None if keep.all() else np.flatnonzero(keep)

@@ -20,8 +20,8 @@ from spanread.skimming.pruning import Skimmer, SkimmingReader
 
 log = logging.getLogger("spanread")
 
-# Each price, with the fewest questions on which its losses can be trusted to show.
-PRICES = {3e-5: 0, 1e-4: 0, 3e-4: 0, 6e-4: 100, 1.2e-3: 200, 2.4e-3: 400}
+# Each pruning threshold to try, with the fewest held-back questions that would reveal its loss.
+PRUNING_THRESHOLDS = {3e-5: 0, 1e-4: 0, 3e-4: 0, 6e-4: 100, 1.2e-3: 200, 2.4e-3: 400}
 # Probes learn from at most this many bytes of states.
 _MOST_STATES = 4 * 2**30
 # A shortcut must gain at least this factor, or timing noise would choose it.
@@ -33,7 +33,7 @@ class Trial:
     """One way of reading, measured on held-back examples.
 
     Losses are in points of F1, which for `choice` stands for accuracy. `expected_loss` needs no
-    labels; `f1` and `loss` are None without them.
+    labels; `f1` and `loss` are None without them. `price` is the pruning threshold, or 0.
     """
 
     price: float
@@ -51,7 +51,7 @@ class Trial:
 
 
 class Agreement:
-    """Takes the `answers` that a reader gave with no shortcut as the gold ones."""
+    """Scores answers without labels, against the `answers` given with no shortcut."""
 
     def __init__(
         self, reader: ModelReader, examples: list[Example], answers: list[list[Answer]]
@@ -87,7 +87,7 @@ class Agreement:
         return (own or 100) - theirs  # With no mentions of its own, its score is undefined.
 
 
-class Judge:
+class TrialRunner:
     """Compares shortcuts with the same model in float32, reading its windows in full."""
 
     def __init__(self, reader: ModelReader, examples: list[Example]) -> None:
@@ -97,7 +97,7 @@ class Judge:
         answers, self._seconds = self._timed(None, False)
         self._agreement = Agreement(reader, self._examples, answers)
         self._f1 = self._score(answers)
-        self.unhurried = self._compare(0.0, False, answers, self._seconds)
+        self.baseline = self._compare(0.0, False, answers, self._seconds)
 
     def trial(self, probes: Probes | None, int8: bool) -> Trial:
         return self._compare(probes.price if probes else 0.0, int8, *self._timed(probes, int8))
@@ -118,11 +118,11 @@ class Judge:
         return answers_of(reader, self._examples), perf_counter() - began
 
     def _compare(
-        self, price: float, int8: bool, found: list[list[Answer]], seconds: float
+        self, threshold: float, int8: bool, found: list[list[Answer]], seconds: float
     ) -> Trial:
         f1 = self._score(found)
         loss = None if f1 is None or self._f1 is None else self._f1 - f1
-        return Trial(price, int8, self._seconds / seconds, *self._agreement(found), f1, loss)
+        return Trial(threshold, int8, self._seconds / seconds, *self._agreement(found), f1, loss)
 
     def _score(self, found: list[list[Answer]]) -> float | None:
         if not self._labelled:
@@ -135,7 +135,7 @@ class Judge:
 def fastest(
     reader: ModelReader, learn: list[Example], held: list[Example], max_loss: float, seed: int
 ) -> tuple[Trial, list[Trial], Probes | None]:
-    """The fastest trial within `max_loss`, all the trials, and the probes at the chosen price.
+    """The fastest trial within `max_loss`, all the trials, and the probes to keep.
 
     Skimming is tried if there are examples to `learn` it from.
     """
@@ -144,8 +144,8 @@ def fastest(
         return trial.within(max_loss) and trial.speed_up > _WORTHWHILE
 
     log.info("Reading %d questions in float32 and in int8.", len(held))
-    judge, own = Judge(reader, held), reader.folder.probes
-    trials = [judge.unhurried, quantised := judge.trial(None, True)]
+    runner, own = TrialRunner(reader, held), reader.folder.probes
+    trials = [runner.baseline, quantised := runner.trial(None, True)]
     precisions = [False, True] if good(quantised) else [False]
     probes = None
     if learn and isinstance(reader, SkimmingReader):
@@ -154,13 +154,13 @@ def fastest(
         log.info("Timing each way of skimming.")
         for int8 in precisions:
             if own:
-                trials.append(judge.trial(own, int8))
-            for price in (price for price, fewest in PRICES.items() if len(held) >= fewest):
-                trial = judge.trial(replace(probes, price=price), int8)
+                trials.append(runner.trial(own, int8))
+            for threshold in [t for t, least in PRUNING_THRESHOLDS.items() if len(held) >= least]:
+                trial = runner.trial(replace(probes, price=threshold), int8)
                 trials.append(replace(trial, refitted=True))
                 if trial.expected_loss > max_loss:
                     break
-    chosen = max(filter(good, trials), key=lambda trial: trial.speed_up, default=judge.unhurried)
+    chosen = max(filter(good, trials), key=lambda trial: trial.speed_up, default=runner.baseline)
     kept = own if own and not chosen.refitted else probes
     return chosen, trials, kept and replace(kept, price=chosen.price)
 
@@ -175,6 +175,6 @@ def _fit_probes(reader: SkimmingReader, learn: list[Example], int8: bool, seed: 
         if (room := room - len(window.ids)) < 0:
             break
         fitting.append((window, example))
-    course = probe_fitting.record(reader, fitting, int8=int8)
+    dataset = probe_fitting.record(reader, fitting, int8=int8)
     start = folder.probes.layers if folder.probes else None
-    return Probes(probe_fitting.fit(course, seed, start), 0.0, folder.weights_sha256)
+    return Probes(probe_fitting.fit(dataset, seed, start), 0.0, folder.weights_sha256)

@@ -1,4 +1,4 @@
-"""The choice head: one of several options.
+"""The choice head's input layout, and the logit of each option.
 
 A sequence is a window of the passage, the question, and then one option or all of them. An option's
 logit is the mean of its tokens' outputs, pooled over windows by log-sum-exp before the softmax.

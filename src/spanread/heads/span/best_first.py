@@ -1,8 +1,8 @@
 """Reading a question's windows best first, and no more of them than its answers need.
 
-The shortcuts are stopping early and skimming. Neither may change the kind of result: before an
-answer that is not confident is accepted, every window is read, and the likeliest in full. What is
-confident is the model's own affair, so no score depends on the threshold that a user gives.
+There are two shortcuts: stopping early and skimming. Before an answer that is not confident is
+accepted, every window is read, and the likeliest ones without skimming. Confidence is measured
+against the model's own threshold, so no score depends on a threshold that the user gives.
 """
 
 import math
@@ -16,15 +16,15 @@ from spanread.heads.span import decoding as span
 from spanread.heads.span.decoding import SpanCandidate, SpanSearch
 from spanread.reading.batching import ReadingTask
 from spanread.reading.ranking import retrieval_scores
-from spanread.skimming.features import word_cues
+from spanread.skimming.features import word_features
 from spanread.skimming.pruning import Skim, SkimmingReader
 from spanread.text.inputs import Inputs, Window, as_slice
 
-# Rounds are the same on every machine, so that the result is.
+# Windows are read in rounds whose size does not depend on the machine, and so nor do results.
 _FIRST_ROUND, _LARGEST_ROUND = 2, 16
-# Skimming moves the margin of a text of one window by less than this, up and down.
+# Skimming raises and lowers the margin of a one-window text by less than these amounts.
 _RISE, _FALL = 1.0, 3.0
-# Of so many windows, one more is among the likeliest.
+# For every so many skimmed windows, one more is read again in full.
 _WINDOWS_PER_REREADING = 24
 
 
@@ -37,32 +37,34 @@ class BestFirst:
         self._question, self._windows, self._search = question, windows, search
         self._reader, settings = reader, reader.settings
         many = len(windows) > _FIRST_ROUND
-        self._promises = retrieval_scores(question, windows) if many else np.ones(len(windows))
-        self._unread = deque(np.argsort(-self._promises, kind="stable").tolist())
+        self._retrieval_scores = (
+            retrieval_scores(question, windows) if many else np.ones(len(windows))
+        )
+        self._unread = deque(np.argsort(-self._retrieval_scores, kind="stable").tolist())
         self._confident = max(
             span.threshold_margin(settings), 0.0 if settings.abstains else span.IDLE_MARGIN
         )
         self._abstains = settings.abstains
-        # The unread windows that may hold the whole of a passage that was seen cut, and its margin.
-        self._owed: dict[int, float] = {}
+        # Unread windows that may hold all of a span cut by a neighbour's edge, and its margin.
+        self._cut_spans: dict[int, float] = {}
         self._skimmed: dict[int, Skim] = {}
         self.read: set[int] = set()
 
-    def passages(self, count: int, wanted: float) -> ReadingTask[list[SpanCandidate]]:
-        """The best `count` passages. If the first lacks the margin `wanted`, every window is read.
+    def n_best(self, count: int, wanted: float) -> ReadingTask[list[SpanCandidate]]:
+        """The best `count` spans. If the first lacks the margin `wanted`, every window is read.
 
         Each is settled before the next is looked for, so `count` does not change the leaders. A
-        runner-up is looked for in the documents that have given no passage yet.
+        runner-up is looked for in the documents that have given no span yet.
         """
         yield from self._settle()
         if self._search.margin < wanted:
             yield from self._read_on(math.inf)
         found: list[SpanCandidate] = []
-        while passage := self._search.take():
-            found.append(replace(passage, cost=max(p.cost for p in [*found[-1:], passage])))
+        while candidate := self._search.take():
+            found.append(replace(candidate, cost=max(p.cost for p in [*found[-1:], candidate])))
             if len(found) == count:
                 break
-            other = [window.document != passage.document for window in self._windows]
+            other = [window.document != candidate.document for window in self._windows]
             self._unread = deque(w for w in self._unread if other[w])
             self._skimmed = {w: self._skimmed[w] for w in sorted(self._skimmed) if other[w]}
             yield from self._settle()
@@ -88,6 +90,7 @@ class BestFirst:
         return 1 - missed / total, tuple(unread)
 
     def _settle(self) -> ReadingTask[None]:
+        """Read until the best span is confident, or the likeliest windows were read in full."""
         yield from self._read_on(self._confident)
         margin = self._search.margin
         if not self._skimmed or margin >= self._confident + _RISE:
@@ -95,23 +98,23 @@ class BestFirst:
         if len(self._windows) == 1 and (margin < self._confident - _FALL or not self._abstains):
             return
         count = 1 + len(self._skimmed) // _WINDOWS_PER_REREADING
-        by_words = sorted(self._skimmed, key=lambda w: -self._promises[w])[:count]
+        by_words = sorted(self._skimmed, key=lambda w: -self._retrieval_scores[w])[:count]
         by_probes = sorted(self._skimmed, key=lambda w: -self._skimmed[w].odds)[:count]
         leading = [w for w in self._skimmed if self._windows[w] is self._search.window]
         yield from self._read(sorted({*by_words, *by_probes, *leading}), skim=False)
         yield from self._read_on(self._confident)
 
     def _read_on(self, wanted: float) -> ReadingTask[None]:
-        """Read until a passage has the margin `wanted`, and more would hardly change the result."""
+        """Read until a span has the margin `wanted`, and more would hardly change the result."""
         while True:
             margin = self._search.margin
-            owed = [w for w, cut in self._owed.items() if cut > max(margin, wanted)]
-            chosen, self._owed = [w for w in owed if w not in self.read], {}
+            neighbours = [w for w, cut in self._cut_spans.items() if cut > max(margin, wanted)]
+            chosen, self._cut_spans = [w for w in neighbours if w not in self.read], {}
             size = min(_LARGEST_ROUND, max(_FIRST_ROUND, len(self.read) // 8 * 2))
             while self._unread and len(chosen) < size:
                 if (window := self._unread[0]) not in self.read and window not in chosen:
                     # The better a window matches, the surer an answer must be to leave it unread.
-                    extra = max(0, 20 * (self._promises[window] - 0.5))
+                    extra = max(0, 20 * (self._retrieval_scores[window] - 0.5))
                     if not chosen and margin >= wanted + extra:
                         break
                     chosen.append(window)
@@ -127,7 +130,7 @@ class BestFirst:
                 self._search.forget(self._windows[at])
             self.read.add(at)
             for side, cut in self._search.add(self._windows[at], self._reader.finite(logits)):
-                self._owed[at + side] = max(cut, self._owed.get(at + side, cut))
+                self._cut_spans[at + side] = max(cut, self._cut_spans.get(at + side, cut))
 
     def _inputs(self, at: int, skim: bool) -> Inputs:
         window, skimmer = self._windows[at], self._reader.skimmer
@@ -138,8 +141,8 @@ class BestFirst:
         if in_table or not (skim and skimmer and window.asks):
             self._skimmed.pop(at, None)
             return inputs
-        # No window leaves early until there is a passage to fall back on.
+        # Skimming stops no window early until there is a span to fall back on.
         may_leave = self._search.margin > -math.inf
-        words = word_cues(self._question, window, window.clauses)
+        words = word_features(self._question, window, window.clauses)
         self._skimmed[at] = Skim(skimmer, inputs, window.clauses, words, may_leave)
         return replace(inputs, between_layers=self._skimmed[at])

@@ -1,9 +1,9 @@
-"""The span head: the best passage, by the logits of its first and last token.
+"""Decoding the span head: the best spans, by the logits of their first and last tokens.
 
-A passage's margin is its logit less that of "no answer" in the same window. Margins compare
-across windows and documents, which probabilities from a softmax per window do not. Where a window
-holds an answer, "no answer" sinks as low as any stray word; so a runner-up also loses as much again
-as it trails the window's best.
+A span's margin is its logit minus the null ("no answer") logit of the same window. Margins can be
+compared across windows and documents, unlike probabilities from a softmax per window. In a window
+that holds an answer the null logit is very low, which would flatter every other span there, so a
+runner-up's margin also loses its distance to the window's best span.
 """
 
 import heapq
@@ -25,14 +25,14 @@ TEMPERATURE = 4.0
 # A model that never saw an unanswerable question gives unrelated text margins up to about this.
 IDLE_MARGIN = TEMPERATURE * IDLE_LOG_ODDS
 
-# A token's outputs. In a joint model a passage also gains the product of AS_START at its first
+# A token's outputs. In a joint model a span also gains the product of AS_START at its first
 # token and AS_END at its last, so that the start can change which end is best.
 START, END, AS_START, AS_END = 0, 1, slice(2, 34), slice(34, 66)
 
-# How many overlapping candidates count as evidence, and from how many windows.
-_RIVALS, _RIVAL_WINDOWS = 24, 4
+# How many overlapping candidates the raw scores keep, and from how many windows.
+_OVERLAPPING, _OVERLAPPING_WINDOWS = 24, 4
 # A runner-up needs a letter, a digit or a sign. Unicode counts a few signs as punctuation.
-_SAYS_SOMETHING = regex.compile(r"[^\p{P}\p{Z}\p{M}\p{Cc}\p{Cf}]|[%％‰#＃&＆@§]")
+_CONTENT = regex.compile(r"[^\p{P}\p{Z}\p{M}\p{Cc}\p{Cf}]|[%％‰#＃&＆@§]")
 
 
 def outputs(settings: Settings) -> int:
@@ -45,7 +45,7 @@ def threshold_margin(settings: Settings, threshold: float | None = None) -> floa
 
 
 def null_token(window: Window) -> int:
-    """The control token that stands for "no answer"."""
+    """The special token that stands for "no answer"."""
     return len(window.inputs.ids) - 1 if window.tokenizer.context_first else 0
 
 
@@ -62,7 +62,7 @@ def null_logit(window: Window, logits: Floats) -> float:
 
 
 def candidate_rows(window: Window, logits: Floats) -> Floats:
-    """The outputs for a window's text. Blank, added and dropped tokens bound no passage."""
+    """The context's outputs. No span starts or ends at a blank, added or pruned token."""
     rows = logits[window.inputs.context].copy()
     barred = ~window.quotable | (rows[:, START] == DROPPED)
     rows[barred, : END + 1], rows[barred, END + 1 :] = -np.inf, 0
@@ -70,16 +70,16 @@ def candidate_rows(window: Window, logits: Floats) -> Floats:
 
 
 def margins(window: Window, logits: Floats, longest: int) -> Floats:
-    """The margin of every passage of a window's text, laid out as by `pair_logits`."""
+    """The margin of every span of a window's text, laid out as by `pair_logits`."""
     pairs = pair_logits(candidate_rows(window, logits), longest, window.cells(window.stretch))
-    # Where a window left early, "no answer" was dropped too.
+    # A window that skimming stopped early has no null logit either.
     return pairs - null_logit(window, logits) if pairs.max() > -math.inf else pairs
 
 
 def pair_logits(rows: Floats, longest: int, cells: Ints | None = None) -> Floats:
-    """The logit of every passage: `[i, n]` is that of the tokens from i to i + n.
+    """The logit of every span: `[i, n]` is that of the tokens from i to i + n.
 
-    Passages that run past the last row, or from one of `cells` into another, get -inf.
+    Spans that run past the last row, or from one of `cells` into another, get -inf.
     """
     longest = min(longest, len(rows))
     padded = np.concatenate([rows, np.zeros((longest - 1, rows.shape[1]), np.float32)])
@@ -96,7 +96,7 @@ def pair_logits(rows: Floats, longest: int, cells: Ints | None = None) -> Floats
 
 @dataclass(frozen=True, order=True)
 class SpanCandidate:
-    """A candidate answer. Passages sort best first, ties in document order."""
+    """A span of a document. Its cost is minus its margin, so that the best sorts first."""
 
     cost: float
     document: int
@@ -112,7 +112,7 @@ class SpanCandidate:
 
 
 @dataclass(frozen=True, eq=False)
-class _Scored:
+class _ScoredWindow:
     window: Window
     rows: Floats
     null: float
@@ -124,19 +124,19 @@ class _Scored:
 
 @dataclass(frozen=True, order=True)
 class _Stretch:
-    """Some tokens of a window, and the best passage among them."""
+    """Some tokens of a window, and the best span among them."""
 
-    passage: SpanCandidate
+    candidate: SpanCandidate
     serial: int
-    scored: _Scored = field(compare=False)
+    scored: _ScoredWindow = field(compare=False)
     tokens: range = field(compare=False)
     best: range = field(compare=False)
 
 
 class SpanSearch:
-    """An exact search for the best passages that do not overlap, over the windows added so far.
+    """An exact search for the best spans that do not overlap, over the windows added so far.
 
-    A passage that touches the edge where a window was cut may be part of a longer one. It is left
+    A span that touches the edge where a window was cut may be part of a longer one. It is left
     to the neighbouring window, which holds it whole.
     """
 
@@ -144,69 +144,69 @@ class SpanSearch:
         self.longest, self._whole_words = longest, whole_words
         self._heap: list[_Stretch] = []
         self._serials = count()
-        # For each text, which of its tokens belong to passages that were taken.
+        # For each text, which of its tokens belong to spans that were taken.
         self._used: dict[Tokens, np.ndarray] = {}
 
     @property
     def margin(self) -> float:
-        """The margin of the best passage that is not yet taken."""
+        """The margin of the best span that is not yet taken."""
         return best.margin if (best := self._best()) else -math.inf
 
     @property
     def window(self) -> Window | None:
-        """The window in which that passage was found."""
+        """The window in which that span was found."""
         return self._heap[0].scored.window if self._best() else None
 
     def add(self, window: Window, logits: Floats) -> list[tuple[int, float]]:
         """Take in one window's logits.
 
-        Returns the side (-1 or 1) and margin of each passage that was left to a neighbour.
+        Returns the side (-1 or 1) and margin of each span that was left to a neighbour.
         """
         rows = candidate_rows(window, logits)
         pairs = pair_logits(rows, self.longest, window.cells(window.stretch))
         if (top := float(pairs.max())) == -math.inf:
             return []
-        scored = _Scored(window, rows, null_logit(window, logits), top)
+        scored = _ScoredWindow(window, rows, null_logit(window, logits), top)
         return self._push(scored, window.stretch, pairs)
 
     def forget(self, window: Window) -> None:
-        """Drop a window's logits, so that better ones can be added."""
+        """Drop a skimmed window's logits, so that those of a full reading can be added."""
         self._heap = [stretch for stretch in self._heap if stretch.scored.window is not window]
         heapq.heapify(self._heap)
 
     def take(self) -> SpanCandidate | None:
-        """The best passage that overlaps none taken before."""
+        """The best span that overlaps none taken before."""
         if best := self._best():
             self._pop()
         return best
 
-    def passages(self) -> Iterator[SpanCandidate]:
-        """Take passages, best first. The search goes only as far as the caller does."""
+    def n_best(self) -> Iterator[SpanCandidate]:
+        """Take spans, best first. The search goes only as far as the caller does."""
         return iter(self.take, None)
 
     def _best(self) -> SpanCandidate | None:
         while self._heap:
-            passage, tokens = self._heap[0].passage, self._heap[0].scored.window.tokens
+            candidate, tokens = self._heap[0].candidate, self._heap[0].scored.window.tokens
             if not self._used:
-                return passage
+                return candidate
             used = self._used.get(tokens, np.empty(0))
-            free = not used[as_slice(tokens.covering(passage.start, passage.end))].any()
-            if free and _SAYS_SOMETHING.search(tokens.text, passage.start, passage.end):
-                return passage
+            free = not used[as_slice(tokens.covering(candidate.start, candidate.end))].any()
+            if free and _CONTENT.search(tokens.text, candidate.start, candidate.end):
+                return candidate
             self._pop()
         return None
 
     def _pop(self) -> None:
-        """Mark the best passage's tokens as used, and search what is left of its stretch."""
+        """Mark the best span's tokens as used, and search what is left of its stretch."""
         stretch = heapq.heappop(self._heap)
-        passage, tokens = stretch.passage, stretch.scored.window.tokens
+        candidate, tokens = stretch.candidate, stretch.scored.window.tokens
         if tokens not in self._used:
             self._used[tokens] = np.zeros(len(tokens), bool)
         used, best = self._used[tokens], as_slice(stretch.best)
-        covered = as_slice(tokens.covering(passage.start, passage.end))
+        covered = as_slice(tokens.covering(candidate.start, candidate.end))
         if not used[covered].any():
             used[covered] = used[best] = True
-        elif not used[best].any():  # It overlaps an earlier passage once it is widened or mapped.
+        elif not used[best].any():  # It overlaps an earlier span once it is widened or mapped.
             used[best] = True
         free = np.concatenate([[0], ~used[as_slice(stretch.tokens)], [0]])
         edges = stretch.tokens.start + np.flatnonzero(np.diff(free))
@@ -214,36 +214,38 @@ class SpanSearch:
             self._push(stretch.scored, range(start, stop))
 
     def candidates(self, least: int, margin: float) -> list[SpanCandidate]:
-        """The first `least` passages and all that reach `margin`, and the best that overlap them.
+        """The first `least` spans and all that reach `margin`, and the best that overlap them.
 
-        Choosing among these, best first and without overlap, gives those passages again.
+        Choosing among these, best first and without overlap, gives those spans again.
         """
-        windows = [stretch.scored for stretch in heapq.nsmallest(_RIVAL_WINDOWS, self._heap)]
+        windows = [stretch.scored for stretch in heapq.nsmallest(_OVERLAPPING_WINDOWS, self._heap)]
         found: list[SpanCandidate] = []
-        for passage in self.passages():
-            if len(found) >= least and passage.margin < margin:
+        for candidate in self.n_best():
+            if len(found) >= least and candidate.margin < margin:
                 break
-            found.append(passage)
+            found.append(candidate)
         rivals = sorted(rival for scored in windows for rival in self._best_of(scored))
         places = {(p.document, p.start, p.end): p for p in found}
-        for rival in rivals[:_RIVALS]:
+        for rival in rivals[:_OVERLAPPING]:
             if any(p < rival and p.overlaps(rival) for p in found):
                 places.setdefault((rival.document, rival.start, rival.end), rival)
         return list(places.values())
 
-    def _best_of(self, scored: _Scored) -> Iterator[SpanCandidate]:
+    def _best_of(self, scored: _ScoredWindow) -> Iterator[SpanCandidate]:
         window = scored.window
         pairs = pair_logits(scored.rows, self.longest, window.cells(window.stretch))
-        for at in np.argpartition(-pairs, min(_RIVALS, pairs.size - 1), None)[:_RIVALS].tolist():
+        for at in np.argpartition(-pairs, min(_OVERLAPPING, pairs.size - 1), None)[
+            :_OVERLAPPING
+        ].tolist():
             first, more = divmod(at, pairs.shape[1])
             if (logit := float(pairs[first, more])) > -math.inf:
                 first += window.stretch.start
                 span = window.tokens.characters(first, first + more, self._whole_words)
-                if _SAYS_SOMETHING.search(window.tokens.text, *span):
+                if _CONTENT.search(window.tokens.text, *span):
                     yield SpanCandidate(-scored.margin(logit), window.document, *span)
 
     def _push(
-        self, scored: _Scored, tokens: range, logits: Floats | None = None
+        self, scored: _ScoredWindow, tokens: range, logits: Floats | None = None
     ) -> list[tuple[int, float]]:
         window, left_out = scored.window, []
         first_token = window.stretch.start
@@ -265,9 +267,9 @@ class SpanSearch:
                 tokens = range(tokens.start, best.start)
             else:
                 start, end = window.tokens.characters(best[0], best[-1], self._whole_words)
-                passage = SpanCandidate(-margin, window.document, start, end)
+                candidate = SpanCandidate(-margin, window.document, start, end)
                 heapq.heappush(
-                    self._heap, _Stretch(passage, next(self._serials), scored, tokens, best)
+                    self._heap, _Stretch(candidate, next(self._serials), scored, tokens, best)
                 )
                 break
         return left_out

@@ -17,7 +17,7 @@ from spanread.skimming.pruning import SkimmingReader
 from spanread.text.inputs import Floats, Window
 
 # Raw scores hold this many candidates and, with `all_answers`, all within this of the threshold.
-_FEWEST_PASSAGES, _NEAR_MISS = 10, 6.0
+_FEWEST_CANDIDATES, _NEAR_MISS = 10, 6.0
 
 
 class SpanReader(SkimmingReader):
@@ -25,14 +25,14 @@ class SpanReader(SkimmingReader):
         example, options = query.example, query.options
         if options.exact or options.all_answers or example.multi:
             search = yield from self._read_all(query)
-            answers = span_answers(search.passages(), example, self.settings, options)
+            answers = span_answers(search.n_best(), example, self.settings, options)
             return Prediction(example.id, answers, 1.0)
         reading = BestFirst(self, example.question, *self._start(query))
         wanted = -np.inf
         if options.threshold is not None:
             wanted = span.threshold_margin(self.settings, options.threshold)
-        passages = yield from reading.passages(options.top_k, wanted)
-        answers = span_answers(iter(passages), example, self.settings, options)
+        candidates = yield from reading.n_best(options.top_k, wanted)
+        answers = span_answers(iter(candidates), example, self.settings, options)
         share, unread = reading.coverage()
         return Prediction(example.id, answers, share, unread=unread)
 
@@ -46,7 +46,7 @@ class SpanReader(SkimmingReader):
             margin = min(0.0, span.threshold_margin(self.settings))
             if options.threshold is not None:
                 margin = span.threshold_margin(Settings(), options.threshold)
-        found = search.candidates(max(options.top_k, _FEWEST_PASSAGES), margin - _NEAR_MISS)
+        found = search.candidates(max(options.top_k, _FEWEST_CANDIDATES), margin - _NEAR_MISS)
         return SpanScores.of(found, null_margin(self.settings))
 
     def _start(self, query: Query) -> tuple[list[Window], SpanSearch]:

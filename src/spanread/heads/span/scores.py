@@ -23,7 +23,7 @@ _VOTING = 10
 
 @dataclass(frozen=True, eq=False)
 class SpanScores(RawScores):
-    """Candidate passages, best first, which may overlap.
+    """Span candidates, best first, which may overlap.
 
     Each row of `places` is a document's position, a start and an end. The reader answers if the
     first of `margins` reaches `null`.
@@ -35,22 +35,22 @@ class SpanScores(RawScores):
     stored_key = "places"
 
     @classmethod
-    def of(cls, passages: Sequence[SpanCandidate], null: float) -> Self:
-        passages = sorted(passages)
-        places = np.array([(p.document, p.start, p.end) for p in passages], np.int64)
-        return cls(places.reshape(-1, 3), np.array([p.margin for p in passages]), null)
+    def of(cls, candidates: Sequence[SpanCandidate], null: float) -> Self:
+        candidates = sorted(candidates)
+        places = np.array([(p.document, p.start, p.end) for p in candidates], np.int64)
+        return cls(places.reshape(-1, 3), np.array([p.margin for p in candidates]), null)
 
     def probabilities(self) -> tuple[Array, float]:
         """The probability of each candidate, and of no answer. They add up to 1."""
         if not len(self.margins):
             return self.margins, 1.0
-        # A runner-up's margin counts twice what it trails by.
+        # This undoes the penalty that a runner-up's margin has for its distance to the best.
         logits = np.append((self.margins + self.margins[0]) / 2, self.null)
         probabilities = np.exp(logits - np.logaddexp.reduce(logits))
         return probabilities[:-1], float(probabilities[-1])
 
-    def passages(self) -> Iterator[SpanCandidate]:
-        """The candidates that overlap no better one that is given."""
+    def n_best(self) -> Iterator[SpanCandidate]:
+        """The candidates in order, without those that overlap an earlier one."""
         free = np.ones(len(self.margins), bool)
         documents, starts, ends = self.places.T
         for at, (document, start, end) in enumerate(self.places.tolist()):
@@ -59,7 +59,7 @@ class SpanScores(RawScores):
                 free &= (documents != document) | (ends <= start) | (starts >= end)
 
     def answers(self, example: Example, settings: Settings, options: ReadOptions) -> list[Answer]:
-        return span_answers(self.passages(), example, settings, options)
+        return span_answers(self.n_best(), example, settings, options)
 
     @classmethod
     def table(cls, example: Example, members: Sequence[Self]) -> ScoreTable:
@@ -99,16 +99,16 @@ def _may_abstain(settings: Settings, options: ReadOptions) -> bool:
 
 
 def span_answers(
-    passages: Iterator[SpanCandidate], example: Example, settings: Settings, options: ReadOptions
+    candidates: Iterator[SpanCandidate], example: Example, settings: Settings, options: ReadOptions
 ) -> list[Answer]:
-    """Those of the passages, which come best first, that the options ask for."""
+    """The answers that the options ask for, from candidates that come best first."""
     answers = (
         Answer.quote(
             example.sources[p.document],
             around_running(example.sources[p.document].text, [(p.start, p.end)]),
             settings.score(p.margin / span.TEMPERATURE),
         )
-        for p in passages
+        for p in candidates
     )
 
     def good(answer: Answer) -> bool:
@@ -123,9 +123,9 @@ def span_answers(
 
 
 class SpanTable(ScoreTable):
-    """Which passage is the answer, and whether there is one, are averaged apart.
+    """Which span is the answer, and whether there is one, are averaged separately.
 
-    So a reader that is sure of itself cannot outvote the rest, and disagreement lowers the margin.
+    An overconfident model thus cannot outvote the rest, and disagreement lowers the margin.
     """
 
     def __init__(self, example: Example, found: Sequence[SpanScores]) -> None:
@@ -157,7 +157,7 @@ class SpanTable(ScoreTable):
     def features(self) -> Array:
         mean = self._margins(self.equal) / TEMPERATURE
         documents, starts, ends = self.places.T
-        # How far each passage shares its characters with those that the readers like best.
+        # How far each span shares its characters with the best ones.
         best, lengths = np.argsort(-mean, kind="stable")[: 2 * _VOTING], ends - starts
         shared = np.minimum(ends[:, None], ends[best]) - np.maximum(starts[:, None], starts[best])
         shared = shared.clip(0) * (documents[:, None] == documents[best])

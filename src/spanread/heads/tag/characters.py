@@ -1,6 +1,6 @@
-"""What a tag model says of one document, on characters and so apart from its tokenizer.
+"""A tag model's scores for one document, on characters, so that no tokenizer is involved.
 
-A cell is a stretch of characters with one probability. Text in no cell is all but surely outside
+A cell is a stretch of characters with one probability. Text in no cell is taken to be outside
 every mention. Where several tokens share a character, as the bytes of a Chinese one do, each has a
 fraction of it, so the edges of cells need not be whole numbers.
 """
@@ -46,7 +46,7 @@ class CharacterScores:
 
     @classmethod
     def certain(cls, text: str, mentions: Iterable[Sequence[Span]]) -> Self:
-        """The cells that say these mentions, and no others."""
+        """The scores of a model that is sure of these mentions, and of no others."""
         words = np.array([m.span() for m in _SOLID.finditer(text)], np.int32).reshape(-1, 2)
         tokens = Tokens(text, np.zeros(len(words), np.int32), *words.T)
         pieces, links = tag.pieces(tokens, mentions)
@@ -83,7 +83,7 @@ class CharacterScores:
         return float(self.rows[:, 2].max(initial=-np.inf))
 
     @cached_property
-    def _firm_links(self) -> dict[float, set[float]]:
+    def _likely_links(self) -> dict[float, set[float]]:
         found: dict[float, set[float]] = {}
         for end, start, _ in self.links[self.links[:, 2] > 0.5].tolist():
             found.setdefault(end, set()).add(start)
@@ -103,7 +103,7 @@ class CharacterScores:
 
         def links(runs: list[np.ndarray]) -> list[list[int]]:
             opening = {starts[run[0]]: at for at, run in enumerate(runs)}
-            wanted = (self._firm_links.get(ends[run[-1]], ()) for run in runs)
+            wanted = (self._likely_links.get(ends[run[-1]], ()) for run in runs)
             return [sorted(opening[s] for s in later if s in opening) for later in wanted]
 
         return tag.mentions(text, inside, marked, cuts, characters, links)
@@ -113,29 +113,29 @@ NO_SCORES = CharacterScores.of()
 
 
 def touching(text: str, starts: Array, ends: Array) -> np.ndarray:
-    """For each cell, whether nothing but white space parts it from the one before."""
+    """For each cell, whether only white space separates it from the one before."""
     gaps = zip(ends.tolist(), starts[1:].tolist(), strict=False)
     near = [a >= b or not _SOLID.search(text, math.floor(a), math.ceil(b)) for a, b in gaps]
     return np.array([False, *near][: len(starts)], bool)
 
 
-def from_marks(
-    marks: tag.TokenLogits, question: int, floor: float, usual: float
+def from_token_logits(
+    logits: tag.TokenLogits, question: int, floor: float, usual: float
 ) -> CharacterScores:
     """The cells of the tokens that reach `floor`. At any higher one they give the same mentions.
 
     Where a token's trims contradict each other, that holds only at the `usual` floor.
     """
-    kept = np.flatnonzero(marks.output(question, tag.INSIDE) >= floor)
-    inside = marks.output(question, tag.INSIDE)[kept]
-    begins = expit(marks.output(question, tag.BEGINS)[kept])
-    joined = ~marks.apart(kept) & (begins <= 0.5)
-    spans = marks.shares(kept, joined & (np.roll(inside, 1) >= np.minimum(inside, usual)))
+    kept = np.flatnonzero(logits.output(question, tag.INSIDE) >= floor)
+    inside = logits.output(question, tag.INSIDE)[kept]
+    begins = expit(logits.output(question, tag.BEGINS)[kept])
+    joined = ~logits.apart(kept) & (begins <= 0.5)
+    spans = logits.shares(kept, joined & (np.roll(inside, 1) >= np.minimum(inside, usual)))
     rows: list[tuple[float, ...]] = []
     for at, (start, end) in enumerate(spans.tolist()):
         if joined[at] and (gap := rows[-1][1]) < start:
             # What a piece would trim from its edge is inside if the piece goes on.
-            between = _SOLID.finditer(marks.text, math.floor(gap), math.ceil(start))
+            between = _SOLID.finditer(logits.text, math.floor(gap), math.ceil(start))
             least = min(inside[at - 1], inside[at])
             rows += [(max(m.start(), gap), min(m.end(), start), least, 0) for m in between]
         rows.append((start, end, inside[at], begins[at]))
@@ -145,7 +145,7 @@ def from_marks(
     closes = np.flatnonzero(np.append(~joined | (rise < 0), True)[1:])
     links = [
         (spans[closes[a], 1], spans[opens[b], 0], 1 / (1 + math.exp(-logit)))
-        for a, b, logit in marks.link_logits(question, kept[closes], kept[opens])
+        for a, b, logit in logits.link_logits(question, kept[closes], kept[opens])
         if logit > _LEAST_LINK
     ]
     return CharacterScores.of(rows, links)

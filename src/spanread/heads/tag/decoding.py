@@ -1,4 +1,4 @@
-"""The tag head: every passage that answers, each of one or more fragments.
+"""Decoding the tag head: every mention that answers, each of one or more fragments.
 
 Mentions are cut into pieces at each other's edges, so that `no fever` and `no ... chills` make the
 pieces `no`, `fever` and `chills`. The model marks the tokens inside pieces, those that begin one,
@@ -40,7 +40,7 @@ def column(question: int, output: int) -> int:
 
 @dataclass(frozen=True)
 class Piece:
-    """A run of tokens, less some characters of the first and the last."""
+    """A run of tokens, with some characters trimmed from the first and the last."""
 
     tokens: range
     trim_start: int
@@ -66,7 +66,7 @@ def pieces(
 
 
 def own_tokens(windows: Sequence[Window], at: int) -> range:
-    """The tokens of which window `at` has the best view: overlaps are split down the middle."""
+    """The tokens for which window `at` has the most context. Overlaps are split in the middle."""
     start, stop = windows[at].stretch.start, windows[at].stretch.stop
     start = (start + windows[at - 1].stretch.stop) // 2 if at else 0
     if at + 1 < len(windows):
@@ -105,7 +105,7 @@ class TokenLogits:
         return self._rows[:, column(question, output)]
 
     def apart(self, marked: np.ndarray) -> np.ndarray:
-        """Which of some tokens do not follow straight on the one before."""
+        """For each marked token, whether unmarked text lies between it and the one before."""
         return np.asarray(np.diff(self._ranks[marked], prepend=-1) > 1)
 
     def mentions(

@@ -9,7 +9,7 @@ import numpy as np
 
 from spanread.errors import DataError
 from spanread.heads.tag import decoding as tag
-from spanread.heads.tag.characters import NO_SCORES, from_marks
+from spanread.heads.tag.characters import NO_SCORES, from_token_logits
 from spanread.heads.tag.scores import TagScores, tag_answers
 from spanread.models.folder import ModelFolder
 from spanread.models.settings import logit
@@ -23,7 +23,7 @@ from spanread.runtimes.runtime import Runtime
 from spanread.text.inputs import Floats, Windowing
 from spanread.text.tokens import Ints, Tokens
 
-# Evidence leaves out text that is less likely than this to be in a mention.
+# Raw scores leave out text that is less likely than this to be in a mention.
 _LEAST_PROBABILITY = 0.01
 
 
@@ -35,14 +35,14 @@ class _Key(NamedTuple):
     int8: bool
 
 
-class _Pass:
-    """One reading of one document. All the questions that wait for it share it."""
+class _DocumentPass:
+    """The forward passes over one document, which all its fixed questions share."""
 
     def __init__(self, key: _Key) -> None:
         self.windows = key.windowing.windows(key.question, [key.text])
         self.inputs = [replace(window.inputs, int8=key.int8) for window in self.windows]
         self.parts: dict[int, tuple[Ints, Floats]] = {}
-        self.marks: tag.TokenLogits | None = None
+        self.logits: tag.TokenLogits | None = None
 
 
 class TagReader(ModelReader):
@@ -51,16 +51,18 @@ class TagReader(ModelReader):
     def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:
         super().__init__(folder, runtime, options)
         row = 4 * tag.outputs(self.settings)
-        self._passes = LRUCache(_Pass, lambda key: row * (len(key.text) + 10))
+        self._passes = LRUCache(_DocumentPass, lambda key: row * (len(key.text) + 10))
         known = list(enumerate(self.settings.questions or []))
-        self._numbers = {_loosely(text): n for n, text in known} | {text: n for n, text in known}
+        self._numbers = {_normalised(text): n for n, text in known} | {text: n for n, text in known}
 
     def _answer(self, query: Query) -> ReadingTask[Prediction]:
         example, options = query.example, query.options
-        number, marks = yield from self._marks(query, logit(options.threshold_for(self.settings)))
+        number, logits = yield from self._token_logits(
+            query, logit(options.threshold_for(self.settings))
+        )
         found = [
             (document, one.peaks[number], partial(one.mentions, number))
-            for document, one in zip(example.sources, marks, strict=True)
+            for document, one in zip(example.sources, logits, strict=True)
             if one
         ]
         return Prediction(example.id, tag_answers(found, self.settings, options), 1.0)
@@ -69,17 +71,17 @@ class TagReader(ModelReader):
         options = query.options
         asked = 1 if options.threshold is None else options.threshold
         floor = logit(min(_LEAST_PROBABILITY, asked / 2))
-        number, marks = yield from self._marks(query, floor)
+        number, logits = yield from self._token_logits(query, floor)
         if options.always_answer:
-            floor = min(floor, max((one.peaks[number] for one in marks if one), default=floor))
+            floor = min(floor, max((one.peaks[number] for one in logits if one), default=floor))
         usual = logit(self.settings.threshold)
-        likely = [one if one and one.peaks[number] >= floor else None for one in marks]
+        likely = [one if one and one.peaks[number] >= floor else None for one in logits]
         return TagScores(
-            [from_marks(one, number, floor, usual) if one else NO_SCORES for one in likely]
+            [from_token_logits(one, number, floor, usual) if one else NO_SCORES for one in likely]
         )
 
     def preference(self, example: Example, others: list[Answer]) -> float:
-        """The mean over the characters that only one side marks, relative to the threshold."""
+        """The mean over the characters that only one side logits, relative to the threshold."""
         [scores], threshold = self.evidence([example]), self.settings.threshold
         assert isinstance(scores, TagScores)
         disputed = []
@@ -97,7 +99,7 @@ class TagReader(ModelReader):
         inside, outside = probabilities * (1 - threshold), (1 - probabilities) * threshold
         return float(np.mean(abs(inside - outside) / (inside + outside)))
 
-    def _marks(
+    def _token_logits(
         self, query: Query, floor: float
     ) -> ReadingTask[tuple[int, list[tag.TokenLogits | None]]]:
         """The question's number, and the outputs for each text that is not blank."""
@@ -105,12 +107,14 @@ class TagReader(ModelReader):
         int8 = self.int8 and not options.exact
         question, number = (None, self._number(example)) if self._numbers else (prompt(example), 0)
         keys = [_Key(text, question, windowing, floor, int8) for text in texts]
-        passes = self._passes.get(keys) if self._numbers else list(map(_Pass, keys))
+        passes = self._passes.get(keys) if self._numbers else list(map(_DocumentPass, keys))
         yield from self._read(passes, windowing, floor)
-        return number, [one.marks for one in passes]
+        return number, [one.logits for one in passes]
 
-    def _read(self, passes: list[_Pass], windowing: Windowing, floor: float) -> ReadingTask[None]:
-        wanted = [(one, at) for one in passes if not one.marks for at in range(len(one.windows))]
+    def _read(
+        self, passes: list[_DocumentPass], windowing: Windowing, floor: float
+    ) -> ReadingTask[None]:
+        wanted = [(one, at) for one in passes if not one.logits for at in range(len(one.windows))]
         for batch in self.batches(wanted, windowing):
             if unread := [(one, at) for one, at in batch if at not in one.parts]:
                 outputs = yield [one.inputs[at] for one, at in unread]
@@ -118,13 +122,13 @@ class TagReader(ModelReader):
                     if at not in one.parts:
                         one.parts[at] = tag.likely_tokens(one.windows, at, self.finite(rows), floor)
         for one in passes:
-            if one.windows and not one.marks:
+            if one.windows and not one.logits:
                 parts = [one.parts[at] for at in range(len(one.windows))]
-                one.marks = tag.TokenLogits(one.windows[0].tokens, parts, self.settings)
+                one.logits = tag.TokenLogits(one.windows[0].tokens, parts, self.settings)
 
     def _number(self, example: Example) -> int:
         number = self._numbers.get(example.question)
-        if number is None and (number := self._numbers.get(_loosely(example.question))) is None:
+        if number is None and (number := self._numbers.get(_normalised(example.question))) is None:
             raise DataError(
                 f"{self.folder.name} answers a fixed set of questions, and never learned "
                 f"{example.question!r}. It knows: {'; '.join(self.settings.questions or [])}."
@@ -132,6 +136,6 @@ class TagReader(ModelReader):
         return number
 
 
-def _loosely(question: str) -> str:
-    """A question without its case, or the hyphens that NBME's features have for spaces."""
+def _normalised(question: str) -> str:
+    """A question in lower case, with hyphens and underscores as spaces."""
     return re.sub(r"[-_\s]+", " ", question).strip(" ?").casefold()
