@@ -47,7 +47,7 @@ class ProbeExample:
 
 @dataclass(frozen=True)
 class ProbeDataset:
-    """The examples, and for each layer the mean and spread by which their states were standardised."""
+    """The examples, and for each layer the mean and spread that standardised their states."""
 
     samples: list[ProbeExample]
     scales: dict[int, tuple[Floats, Floats]]
