@@ -143,7 +143,7 @@ def _fit_one(
     start: Probe | None,
     random: np.random.Generator,
 ) -> Probe:
-    shapes = probe.shapes(len(mean), samples[0].cues[layer].shape[1])
+    shapes = probe.shapes(len(mean), samples[0].features[layer].shape[1])
     if start:
         shift = mean @ (start.token + start.question)
         weights = [
