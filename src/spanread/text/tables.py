@@ -219,7 +219,7 @@ def _records(text: str, lines: list[Span]) -> Iterator[Table]:
     """The records that begin with the same key as others do, each as a table of one row."""
     by_key: dict[str, list[Row]] = {}
     for record in _field_groups(text, lines):
-        by_key.setdefault(text[slice(*(record.headers or ())[0])], []).append(record)
+        by_key.setdefault(text[slice(*(record.headers or [])[0])], []).append(record)
     for records in by_key.values():
         rows = [record for record in records if _is_record(text, record)]
         if len(rows) < max(2, 0.75 * len(records)):
