@@ -173,10 +173,6 @@ class Tokenizer:
         backend.no_truncation()
         backend.no_padding()
         backend.encode_special_tokens = True
-        if isinstance(backend.model, tokenizers.models.BPE):
-            # There is no public way to turn off the cache of words that each thread fills.
-            # Measured on RoBERTa, it holds 3.6 MB a thread to save 16% of the tokenizer's time.
-            backend.model._resize_cache(0)
         self.backend = backend
         self.context_first, self.cleans = context_first, cleans
         self.single, self.pair = self._template(1), self._template(2)
