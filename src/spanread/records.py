@@ -42,8 +42,9 @@ class Answer:
     `spans` has one item per fragment. It is empty for a chosen option, and for a gold answer that
     is known only by its text. A `generated` answer is in a language model's own words, and its
     `spans` are the evidence that the model quoted. An `ocr` answer is on a scanned page, so its
-    characters may be misread. `surroundings` serve only to show the answer in a notebook, and are
-    never stored or sent.
+    characters may be misread. `value` is what the words mean, such as a date in ISO form or the
+    verdict on a yes/no question. `surroundings` serve only to show the answer in a notebook, and
+    are never stored or sent.
     """
 
     text: str
@@ -54,6 +55,7 @@ class Answer:
     page: int | None = None
     generated: bool = False
     ocr: bool = False
+    value: str | None = None
     surroundings: Surroundings | None = field(default=None, compare=False, repr=False)
 
     @classmethod
@@ -84,6 +86,7 @@ class Answer:
         fields = {
             "text": self.text,
             "spans": [list(span) for span in self.spans] or None,
+            "value": self.value,
             "choice": self.choice,
             "score": self.score,
             "document": self.document,
@@ -109,7 +112,8 @@ class Example:
     """One question about one text, or about several `documents` at once.
 
     `answers` is None when unlabelled and empty when there is no answer. With `multi` all the
-    answers are wanted; without it they are alternatives.
+    answers are wanted; without it they are alternatives. A question that is a field of a grid has
+    the field's `name`, and the `type` of its values as the questions table writes it.
     """
 
     id: str = ""
@@ -122,6 +126,8 @@ class Example:
     group: str | None = None
     title: str | None = None
     case: str | None = None
+    name: str | None = None
+    type: str | None = None
     meta: dict[str, Any] = field(default_factory=dict)
     documents: tuple[Document, ...] = ()
 
