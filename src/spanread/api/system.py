@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from spanread.metrics.evaluation import System
+from spanread.models.hub import hub_revision
 from spanread.models.stored import CARD_FILE, MANIFEST_FILE, SMALL_FILES, weight_files
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import BaseReader
@@ -68,8 +69,8 @@ def _identity(reader: BaseReader) -> tuple[str, str]:
     root = leaves[0]
     if hasattr(reader, "members"):
         root = Path(os.path.commonpath([leaf.parent for leaf in leaves]))
-    elif root.parent.name == "snapshots" and root.parents[1].name.startswith("models--"):
-        return "/".join(root.parents[1].name.split("--")[1:]), root.name
+    elif published := hub_revision(root):
+        return published
     files = {p / MANIFEST_FILE for leaf in leaves for p in leaf.parents if p.is_relative_to(root)}
     for leaf in leaves:
         files.update(weight_files(leaf), (leaf / n for n in SMALL_FILES if n != CARD_FILE))

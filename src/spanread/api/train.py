@@ -121,6 +121,11 @@ def _refuse_idle_options(asked: "Recipe", unlabelled: bool, rounds: int, teacher
             "With 0 rounds, unlabelled data serves only adaptation. Give --adapt N.",
         ),
         (
+            asked.lora and asked.adapt_epochs,
+            "--adapt changes every weight, so the result cannot be an adapter. Leave out one of "
+            "--adapt and --lora.",
+        ),
+        (
             asked.mask_answers and not asked.adapt_epochs,
             "mask_answers is an option of adaptation. Give --adapt N too.",
         ),

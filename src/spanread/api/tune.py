@@ -17,7 +17,6 @@ from spanread.errors import DataError, require
 from spanread.heads.fit_scores import fit_scores
 from spanread.heads.registry import head_of
 from spanread.metrics import open_metric
-from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
 from spanread.models.hub import ENGLISH_MODEL
 from spanread.models.machine import processor
@@ -110,7 +109,7 @@ def _without_learned_labels(
 def _copy(original: ModelFolder, target: Path) -> ModelFolder:
     """Weights of the BERT family in any other form become the one file that `onnx` reads."""
     original.copy(SMALL_FILES, target)
-    if architecture_of(original.model_type).graph and not (original.path / WEIGHTS_FILE).exists():
+    if original.architecture.graph and not (original.base.path / WEIGHTS_FILE).exists():
         require("torch", f"Converting the weights of {original.name}", "torch", "transformers")
         from spanread.runtimes.torch import load_model, save_model
 

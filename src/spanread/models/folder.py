@@ -1,4 +1,4 @@
-"""A model folder: a transformers checkpoint, with `spanread.json` if spanread wrote it."""
+"""A model folder: a checkpoint or a LoRA adapter, with `spanread.json` if spanread wrote it."""
 
 import hashlib
 import shutil
@@ -10,17 +10,20 @@ from pathlib import Path
 from typing import Any, Self
 
 from spanread.errors import DataError, ModelError
+from spanread.models.adapter import Adapter, base_of
 from spanread.models.architectures import Architecture, architecture_of
 from spanread.models.card import Card
-from spanread.models.hub import locate
+from spanread.models.hub import hub_revision, locate
 from spanread.models.machine import multiplies_bytes, processor
 from spanread.models.probes import SHIPPED_PROBES, Probes
 from spanread.models.settings import IDLE_LOG_ODDS, Settings
 from spanread.models.stored import (
+    ADAPTER_WEIGHTS_FILE,
     CONFIG_FILE,
     PROBES_FILE,
     SETTINGS_FILE,
     TOKENIZER_CONFIG_FILE,
+    TOKENIZER_FILES,
     VOCABULARIES,
     WEIGHTS_FILE,
     FolderKind,
@@ -61,8 +64,8 @@ class ModelFolder:
                 "command resumes it."
             )
         for what, found in [
-            (CONFIG_FILE, (folder.path / CONFIG_FILE).exists()),
-            ("tokenizer", any((folder.path / name).exists() for name in VOCABULARIES)),
+            (CONFIG_FILE, folder.file(CONFIG_FILE).exists()),
+            ("tokenizer", any(folder.file(name).exists() for name in VOCABULARIES)),
             (f"weights ({WEIGHTS_FILE})", not weights or weight_files(folder.path)),
         ]:
             if not found:
@@ -81,8 +84,43 @@ class ModelFolder:
         return folder_kind(self.path)
 
     @cached_property
+    def adapter(self) -> Adapter | None:
+        is_adapter = self.path / ADAPTER_WEIGHTS_FILE in weight_files(self.path)
+        return Adapter.load(self.path) if is_adapter else None
+
+    @property
+    def base(self) -> "ModelFolder":
+        """The folder with the encoder's weights: an adapter's base, or else this one."""
+        return self._adapter_base if self.adapter else self
+
+    @cached_property
+    def _adapter_base(self) -> "ModelFolder":
+        name, revision = base_of(self.path)
+        local = Path(name).is_absolute() or Path(name).is_dir()
+        try:
+            base = ModelFolder.open(name if local or not revision else f"{name}@{revision}")
+            if base.adapter:
+                raise ModelError(f"{name} is an adapter too. Merge it into its own base.")
+            if local and revision and revision != base.weights_sha256:
+                raise ModelError(f"The weights in {name} have changed. Put the old ones back.")
+        except ModelError as error:
+            raise ModelError(f"The adapter {self.name} needs its base. {error}") from error
+        return base
+
+    def exact_name(self) -> tuple[str, str]:
+        """The Hub id and commit, or else the absolute path and a hash of the weights."""
+        return hub_revision(self.path) or (str(self.path.resolve()), self.weights_sha256)
+
+    def file(self, name: str) -> Path:
+        """The path of a file. An adapter with no configuration or tokenizer uses its base's."""
+        needed = {CONFIG_FILE: [CONFIG_FILE]} | dict.fromkeys(TOKENIZER_FILES, VOCABULARIES)
+        if name in needed and not any((self.path / one).exists() for one in needed[name]):
+            return self.base.path / name
+        return self.path / name
+
+    @cached_property
     def config(self) -> dict[str, Any]:
-        return read_foreign_json(self.path / CONFIG_FILE)
+        return read_foreign_json(self.file(CONFIG_FILE))
 
     @property
     def model_type(self) -> str:
@@ -102,12 +140,12 @@ class ModelFolder:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        config = read_foreign_json(self.path / TOKENIZER_CONFIG_FILE)
+        config = read_foreign_json(path := self.file(TOKENIZER_CONFIG_FILE))
 
         def of_class(name: str | None) -> Tokenizer:
             with self.opening("the tokenizer"):
                 given = config | {"tokenizer_class": name}
-                found = open_tokenizer(self.path, self.architecture, given)
+                found = open_tokenizer(path.parent, self.architecture, given)
             return found.cleaning(self.settings.cleaned)
 
         try:
@@ -139,17 +177,16 @@ class ModelFolder:
 
     @cached_property
     def weights_sha256(self) -> str:
-        weights = self.path / WEIGHTS_FILE
-        blob = weights.readlink() if weights.is_symlink() else weights
-        if blob.parent.name == "blobs" and len(blob.name) == 64:  # The Hub's cache names it so.
-            return blob.name
-        with weights.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        """The hash of the weights' file, or of the hashes of several."""
+        files = [self.path / ADAPTER_WEIGHTS_FILE] if self.adapter else weight_files(self.path)
+        first, *others = map(_sha256, files)
+        return hashlib.sha256("".join([first, *others]).encode()).hexdigest() if others else first
 
     @cached_property
     def probes(self) -> Probes | None:
         """The probes of these very weights: the folder's own, or else those that spanread ships."""
-        if not (weights := self.path / WEIGHTS_FILE).exists():
+        weights = self.path / (ADAPTER_WEIGHTS_FILE if self.adapter else WEIGHTS_FILE)
+        if not weights.exists():
             return None
         size = weights.stat().st_size
         for path in [self.path / PROBES_FILE, *SHIPPED_PROBES.glob(f"*-{size}.npz")]:
@@ -217,14 +254,16 @@ class ModelFolder:
     def replace(self, settings: Settings, tokenizer: Tokenizer | None = None) -> Self:
         """The same files with other settings."""
         folder = replace(self, trial=settings)
-        vars(folder)["tokenizer"] = tokenizer or self.tokenizer
+        vars(folder).update(tokenizer=tokenizer or self.tokenizer, adapter=self.adapter)
+        if self.adapter:
+            vars(folder)["_adapter_base"] = self.base
         return folder
 
     def copy(self, names: Iterable[str], target: Path) -> None:
         """Copy those of the named files that exist into another folder."""
         for name in names:
-            if (self.path / name).exists():
-                shutil.copyfile(self.path / name, target / name)
+            if self.file(name).exists():
+                shutil.copyfile(self.file(name), target / name)
 
     def write_settings(self, target: Path) -> None:
         self.settings.write(target)
@@ -261,3 +300,11 @@ class ModelFolder:
 
     def changed(self) -> ModelError:
         return ModelError(f"The files in {self.path} changed after it was opened. Load it again.")
+
+
+def _sha256(path: Path) -> str:
+    blob = path.readlink() if path.is_symlink() else path
+    if blob.parent.name == "blobs" and len(blob.name) == 64:  # The Hub's cache names it so.
+        return blob.name
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

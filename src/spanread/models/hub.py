@@ -9,6 +9,7 @@ from pathlib import Path
 import huggingface_hub as hub
 
 from spanread.errors import ModelError
+from spanread.models.adapter import base_of
 from spanread.models.stored import (
     CARD_FILE,
     CONFIG_FILE,
@@ -21,12 +22,17 @@ from spanread.models.stored import (
 log = logging.getLogger("spanread")
 
 ENGLISH_MODEL = "deepset/tinyroberta-squad2"
+# The name of the adapter that ships in the package. No Hub id has a colon.
+CHINESE_MODEL = "spanread:chinese"
+SHIPPED = {CHINESE_MODEL: Path(__file__).parent / "chinese"}
 _PINNED = {ENGLISH_MODEL: "12b287c9df677e28b07f0a023850dba68c997dbf"}
 _CANNOT_STORE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
 def locate(model: str | Path, weights: bool = True) -> Path:
     """The folder of a model, given as a path or as a Hub id with an optional `@revision`."""
+    if model in SHIPPED:
+        return SHIPPED[str(model)]
     if Path(model).expanduser().is_dir():
         return Path(model).expanduser()
     if Path(model).expanduser().is_file():
@@ -38,6 +44,25 @@ def locate(model: str | Path, weights: bool = True) -> Path:
         raise ModelError(f"There is no model folder at {model}.") from None
     except Exception as error:  # The client raises its own errors, its transport's and the OS's.
         raise ModelError(_failure(str(model), error)) from error
+
+
+def hub_revision(folder: Path) -> tuple[str, str] | None:
+    """The Hub id and commit of a folder in the Hub's cache."""
+    if folder.parent.name == "snapshots" and folder.parents[1].name.startswith("models--"):
+        return "/".join(folder.parents[1].name.split("--")[1:]), folder.name
+    return None
+
+
+def is_cached(model: str) -> bool:
+    """Whether a Hub model, or the base of a shipped adapter, opens without a download."""
+    repo, revision = base_of(SHIPPED[model]) if model in SHIPPED else (model, _PINNED.get(model))
+    return _cached(repo, revision, weights=True) is not None
+
+
+def _cached(repo: str, revision: str | None, weights: bool) -> Path | None:
+    config = hub.try_to_load_from_cache(repo, CONFIG_FILE, revision=revision)
+    folder = Path(config).parent if isinstance(config, str) else None
+    return folder if folder and _is_whole(folder, weights) else None
 
 
 def _failure(model: str, error: Exception) -> str:
@@ -63,8 +88,7 @@ def _failure(model: str, error: Exception) -> str:
 
 
 def _fetch(repo: str, revision: str | None, weights: bool) -> Path:
-    config = hub.try_to_load_from_cache(repo, CONFIG_FILE, revision=revision)
-    if isinstance(config, str) and _is_whole(folder := Path(config).parent, weights):
+    if folder := _cached(repo, revision, weights):
         # Other libraries fill the cache without the card and the settings, which change answers.
         if hub.try_to_load_from_cache(repo, CARD_FILE, revision=folder.name) is None:
             with suppress(Exception):
@@ -100,4 +124,4 @@ def _is_whole(folder: Path, weights: bool) -> bool:
         return False
     files = weight_files(folder)
     shards = files[0].stem.partition("-of-")[2] if files else ""
-    return not weights or len(files) == int(shards or 1)
+    return not weights or len(files) >= int(shards or 1)

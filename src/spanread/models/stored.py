@@ -44,6 +44,8 @@ _WEIGHTS = (
     "pytorch_model.bin",
     "pytorch_model-*-of-*.bin",
 )
+# A LoRA adapter, as peft saves it. These two stand in for the weights.
+ADAPTER_WEIGHTS_FILE, ADAPTER_CONFIG_FILE = "adapter_model.safetensors", "adapter_config.json"
 # What spanread adds to one model, and the report of `tune`.
 SETTINGS_FILE, PROVENANCE_FILE, PROBES_FILE = "spanread.json", "learned.json", "probes.npz"
 TUNING_FILE = "tuning.json"
@@ -117,7 +119,9 @@ def weight_files(folder: Path) -> list[Path]:
 def weights_among(names: Iterable[str]) -> list[str]:
     """The model's own weights. Those in a subfolder, such as `checkpoint-500`, are another's."""
     at_root = sorted(name for name in names if "/" not in name)
-    return next(filter(None, (fnmatch.filter(at_root, pattern) for pattern in _WEIGHTS)), [])
+    adapter = [ADAPTER_WEIGHTS_FILE, ADAPTER_CONFIG_FILE]
+    whole = filter(None, (fnmatch.filter(at_root, pattern) for pattern in _WEIGHTS))
+    return next(whole, adapter if set(adapter) <= set(at_root) else [])
 
 
 def read_json(path: Path, schema: type[T]) -> T:

@@ -12,8 +12,10 @@ import torch
 import transformers
 
 from spanread.errors import ModelError
+from spanread.models.adapter import Adapter
 from spanread.models.architectures import architecture_of
 from spanread.models.folder import ModelFolder
+from spanread.models.stored import CONFIG_FILE
 from spanread.runtimes.devices import out_of_memory
 from spanread.text.inputs import HIDDEN, Floats, Inputs
 
@@ -46,8 +48,11 @@ def open_weights(folder: ModelFolder, plain: bool, **arguments: Any) -> tuple[An
 def open_checkpoint(folder: ModelFolder, kind: Any, **arguments: Any) -> tuple[Any, bool]:
     """A checkpoint as one of transformers' kinds of model, and whether it had that kind's head."""
     with folder.opening("the weights"), quiet_transformers():
+        if folder.adapter:  # Its head, and its number of layers, may differ from the base's.
+            own = {"config": load_config(folder), "ignore_mismatched_sizes": True}
+            arguments = own | arguments
         model, report = kind.from_pretrained(
-            folder.path,
+            folder.base.path,
             dtype=torch.float32,
             trust_remote_code=False,
             output_loading_info=True,
@@ -59,7 +64,27 @@ def open_checkpoint(folder: ModelFolder, kind: Any, **arguments: Any) -> tuple[A
     missing = sorted(key for key in report["missing_keys"] if "pooler" not in key)
     if lost := [key for key in missing if key.startswith(model.base_model_prefix)]:
         raise ModelError(f"The weights of {folder.name} lack {lost[0]}. Copy the model again.")
-    return model, not missing and not report["mismatched_keys"]
+    unloaded = {*missing, *(name for name, *_ in report["mismatched_keys"])}
+    if folder.adapter:
+        with folder.opening("the adapter"):
+            _merge(folder.adapter, model, model.config.num_hidden_layers < folder.layers)
+        unloaded -= folder.adapter.replaced.keys()
+    return model, not unloaded
+
+
+def _merge(adapter: Adapter, model: Any, truncated: bool) -> None:
+    """Merge in place. The model may have another head, or be `truncated` to fewer layers."""
+    weights = model.state_dict()
+    if (absent := sorted(adapter.factors.keys() - weights.keys())) and not truncated:
+        raise ValueError(f"its base has no {absent[0]}")
+    for name in adapter.names & weights.keys():
+        weights[name].copy_(torch.from_numpy(adapter.merged(name, weights[name].numpy)))
+
+
+def load_config(folder: ModelFolder) -> Any:
+    with folder.opening(CONFIG_FILE):
+        path = folder.file(CONFIG_FILE)
+        return transformers.AutoConfig.from_pretrained(path, trust_remote_code=False)
 
 
 def load_model(folder: ModelFolder) -> Any:

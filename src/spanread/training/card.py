@@ -7,6 +7,7 @@ import yaml
 
 from spanread.files import replacing
 from spanread.heads.registry import HEADS
+from spanread.models.hub import SHIPPED
 from spanread.models.settings import Settings
 from spanread.models.stored import CARD_FILE, FOLDED_RUN_FILE, RUN_FILE, RunRecord
 
@@ -40,8 +41,8 @@ def _write(path: Path, record: RunRecord, data: str, how: str, questions: Sequen
     base, head = record["recipe"]["base"], record["recipe"]["head"]
     if Path(base).is_dir():  # A card may be published, so it must not reveal a local path.
         base = Path(base).resolve().name
-    else:
-        header["base_model"] = base
+    elif base not in SHIPPED:
+        header["base_model"] = base.partition("@")[0]
     lines = [
         f"---\n{yaml.safe_dump(header)}---\n\n# {name}\n",
         f"A spanread `{head}` model: it {HEADS[head].training().purpose}. It was trained from "

@@ -27,7 +27,8 @@ class FastDropout(torch.nn.Dropout):
 def optimize_for_cpu(model: Any, bfloat16: bool, window: int) -> None:
     # Adding a batch's few rows to a gradient that stays allocated takes 1 ms in place of 24.
     words = model.get_input_embeddings()
-    words.sparse, words.weight.grad = True, torch.zeros_like(words.weight)
+    if words.weight.requires_grad:
+        words.sparse, words.weight.grad = True, torch.zeros_like(words.weight)
     for name, module in list(model.named_modules()):
         if type(module) is torch.nn.Dropout:
             model.set_submodule(name, FastDropout(module.p))

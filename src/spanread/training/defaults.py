@@ -92,6 +92,7 @@ def optimisation(
     # Narrow, shallow encoders take higher rates: 2e-4 for MiniLM, 5e-5 for base, 2e-5 for large.
     rate = 5e-5 * (768 / config.hidden_size) ** 2 * min(1, 12 / config.num_hidden_layers) ** 0.5
     rate *= (count / _INSTANCES_PER_BATCH) ** 0.35
+    rate = min(16 * rate, 1e-3) if recipe.lora else rate  # An adapter's few weights must go far.
     enough = math.ceil(_FEWEST_STEPS / max(1, sum(sizes) / recipe.batch_tokens))
     return recipe.filled(
         learning_rate=float(f"{min(rate, 3e-3) * (0.4 if trained_head else 1):.2g}"),

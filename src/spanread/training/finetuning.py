@@ -20,6 +20,7 @@ from spanread.training.card import write_model_card
 from spanread.training.dev import DevSet, askable, with_metric
 from spanread.training.labels import make_instances, settings_for
 from spanread.training.loop import Loop
+from spanread.training.lora import choose_weights
 from spanread.training.model import build_model, output_layer
 from spanread.training.plan import epoch_instances
 from spanread.training.recipe import Recipe
@@ -46,7 +47,8 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, dataset: Training
     if trained_head:  # A head that could abstain still can.
         settings = replace(settings, abstains=settings.abstains or base.settings.abstains)
     folder = base.replace(settings)
-    instances = make_instances(data, folder)
+    choose_weights(model, recipe)
+    instances = make_instances(data, folder, recipe.crop, recipe.seed)
     if all(instance.empty for instance in instances):
         raise DataError(
             "No example can be learned from. `spanread check` says what is wrong with them."

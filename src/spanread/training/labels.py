@@ -5,11 +5,14 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from spanread.errors import DataError
 from spanread.heads.registry import HEADS
+from spanread.heads.span.crops import crops
+from spanread.heads.span.training import SpanTraining
 from spanread.heads.training import HeadOptions, Instance, TokenizedExample
 from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
@@ -93,10 +96,18 @@ def settings_for(
     return replace(settings, **own)
 
 
-def make_instances(data: Sequence[TokenizedExample], folder: ModelFolder) -> list[Instance]:
+def make_instances(
+    data: Sequence[TokenizedExample], folder: ModelFolder, crop: int | None = None, seed: int = 0
+) -> list[Instance]:
     """The training instances of the examples, for a model with the folder's settings."""
     settings, windowing = folder.settings, folder.windowing()
     training, groups = HEADS[settings.head].training(), defaultdict(list)
+    if crop:
+        if not isinstance(training, SpanTraining):
+            raise DataError(
+                f"crop is for the span head, and this is {settings.head}. Leave it out."
+            )
+        training = SpanTraining(partial(crops, size=crop, random=np.random.default_rng(seed)))
     for one in data:
         groups[training.input_key(one, settings)].append(one)
     instances, lost = [], []

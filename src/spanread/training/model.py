@@ -10,8 +10,8 @@ from spanread.errors import DataError
 from spanread.heads.registry import head_of
 from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
-from spanread.models.stored import CONFIG_FILE, FolderKind
-from spanread.runtimes.torch import open_weights, quiet_transformers
+from spanread.models.stored import FolderKind
+from spanread.runtimes.torch import load_config, open_weights, quiet_transformers
 from spanread.training.recipe import Recipe
 
 
@@ -63,8 +63,7 @@ def output_layer(model: Any) -> torch.nn.Linear:
 
 
 def config_for(base: ModelFolder, recipe: Recipe, outputs: int) -> Any:
-    with base.opening(CONFIG_FILE):
-        config = transformers.AutoConfig.from_pretrained(base.path, trust_remote_code=False)
+    config = load_config(base)
     config.num_labels = outputs
     if recipe.layers:
         if recipe.layers > config.num_hidden_layers:

@@ -48,6 +48,9 @@ class Recipe(BaseModel):
     head: Annotated[str, AfterValidator(_known_head)] | None = None
     base: str | None = None
     layers: PositiveInt | None = None
+    lora: PositiveInt | None = None
+    frozen_layers: Annotated[int, Field(ge=0)] = 0
+    crop: PositiveInt | None = None
     keep_head: bool = True
     joint: bool | None = None
     one_pass: bool | None = None

@@ -28,6 +28,7 @@ from spanread.models.stored import (
     write_json,
 )
 from spanread.runtimes.torch import save_model
+from spanread.training.lora import save_adapter
 from spanread.training.recipe import MAY_CHANGE_ON_RESUME, Recipe
 
 # What each kind of run writes beside its record before it has saved any work.
@@ -126,7 +127,10 @@ class RunFolder:
         self, model: Any, folder: ModelFolder, recipe: Recipe, provenance: Provenance
     ) -> None:
         with staging(self.path) as scratch:
-            save_model(model, scratch)
+            if hasattr(model, "peft_config"):
+                save_adapter(model, folder, scratch)
+            else:
+                save_model(model, scratch)
             folder.copy(TOKENIZER_FILES, scratch)
             if recipe.lower_case:  # Stored as a step of the tokenizer, so every reader applies it.
                 folder.tokenizer.backend.save(str(scratch / TOKENIZER_FILE))

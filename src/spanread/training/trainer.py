@@ -62,7 +62,7 @@ class Trainer:
         self.model, self.recipe, self._accelerator = model, recipe, accelerator
         self._first_position = first_position
         self._micro_tokens = recipe.micro_batch_tokens or 1
-        self._parameters = list(model.parameters())
+        self._parameters = [weight for weight in model.parameters() if weight.requires_grad]
         boosts = {p: recipe.layer_decay**depth for p, depth in layer_depths(model).items()}
         boosts |= dict.fromkeys(boosted, _BOOST)
         # Checkpoints store these groups by position, the empty ones included.
@@ -155,7 +155,7 @@ class Trainer:
             return loss.detach()
         model, seen = self.model, []
         embeddings = getattr(model.base_model, "embeddings", None) or model.get_input_embeddings()
-        with embeddings.register_forward_hook(lambda _, __, output: seen.append(output)):
+        with embeddings.register_forward_hook(lambda _, __, out: seen.append(out.requires_grad_())):
             loss = self._loss(instances)
         seen[0].retain_grad()
         self.scaler.scale(loss * scale / 2).backward()

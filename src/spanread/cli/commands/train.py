@@ -43,6 +43,9 @@ def _recipe_keys(
 )
 @click.option("--head", metavar="NAME", help="Such as span, tag or choice. Default: by the data.")
 @int_option("--layers", help="Keep only the base's first N layers.")
+@int_option("--lora", metavar="RANK", help="Train a small LoRA adapter of this rank, such as 16.")
+@int_option("--frozen-layers", help="Leave the embeddings and the lowest N layers as they are.")
+@int_option("--crop", help="Span head: train on about N tokens around each answer, such as 128.")
 @click.option(
     "--joint", is_flag=True, default=None, help="Span head: condition the end on the start."
 )

@@ -1,7 +1,7 @@
 """Training the span head: start and end targets, and their loss."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -61,6 +61,10 @@ class SpanTraining(HeadTraining):
     purpose = "quotes the passage that best answers a question"
     default_base = ENGLISH_MODEL
 
+    def __init__(self, crop: Callable[[list[Window], list[range]], list[Window]] | None = None):
+        """`crop` chooses what to train on, given an example's windows and its answers' tokens."""
+        self._crop = crop
+
     def default_window(self, base: ModelFolder) -> int:
         return base.settings.window
 
@@ -81,6 +85,7 @@ class SpanTraining(HeadTraining):
             return [_soft_instance(window, one.soft_labels, longest) for window in windows]
         places = [*((min(m)[0], max(m)[1]) for m in one.mentions), *one.ambiguous]
         answers = [run for place in places if (run := one.tokens.covering(*place))]
+        windows = self._crop(windows, answers) if self._crop else windows
         made = [
             SpanInstance([w.inputs], span.null_token(w), span.targets(w, answers), longest)
             for w in windows

@@ -35,7 +35,7 @@ def unsupported(folder: ModelFolder) -> str | None:
     """Why this runtime cannot run a model, if it cannot."""
     if not folder.architecture.graph:
         return f"its architecture is {folder.model_type}"
-    if not (folder.path / WEIGHTS_FILE).exists():
+    if not (folder.base.path / WEIGHTS_FILE).exists():
         return "its weights are not in one model.safetensors"
     with folder.opening(CONFIG_FILE):
         return _encoder(folder).unsupported()

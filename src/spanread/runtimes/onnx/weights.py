@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import safe_open
 
+from spanread.models.adapter import Adapter
 from spanread.models.folder import ModelFolder
 from spanread.models.stored import WEIGHTS_FILE
 from spanread.text.inputs import Floats
@@ -16,11 +17,12 @@ class Weights:
     """The tensors of a folder's model.safetensors, of which none is kept in memory.
 
     The file is held open, so it can still be read after it is replaced or deleted. If it is
-    overwritten in place, a tensor that differs from its first reading is an error.
+    overwritten in place, a tensor that differs from its first reading is an error. An adapter is
+    merged into each of its base's tensors as it is read.
     """
 
     def __init__(self, folder: ModelFolder) -> None:
-        self._folder, self._path = folder, folder.path / WEIGHTS_FILE
+        self._folder, self._path = folder.base, folder.base.path / WEIGHTS_FILE
         if os.name == "posix":  # On Windows an open file would lock its folder.
             descriptor = os.open(self._path, os.O_RDONLY)
             weakref.finalize(self, os.close, descriptor)
@@ -34,6 +36,22 @@ class Weights:
         prefix = next((name.removesuffix(words) for name in shapes if name.endswith(words)), "")
         self._names = {_plain_name(name, prefix): name for name in shapes}
         self.shapes = {plain: shapes[name] for plain, name in self._names.items()}
+        self._adapter = self._fitted(folder.adapter) if folder.adapter else Adapter({}, {})
+
+    def _fitted(self, adapter: Adapter) -> Adapter:
+        """The adapter with plain names. It has the encoder's prefix even if its base has none."""
+
+        def plain(name: str) -> str:
+            inner = name.partition(".")[2]
+            return inner if inner in self.shapes else name
+
+        factors = {plain(name): pair for name, pair in adapter.factors.items()}
+        replaced = {plain(name): weight for name, weight in adapter.replaced.items()}
+        self.shapes |= {name: list(weight.shape) for name, weight in replaced.items()}
+        self.check(
+            {n.removesuffix(".weight"): [len(b), a.shape[1]] for n, (b, a) in factors.items()}
+        )
+        return Adapter(factors, replaced)
 
     def __contains__(self, part: str) -> bool:
         return f"{part}.weight" in self.shapes
@@ -49,6 +67,9 @@ class Weights:
         return stat.st_size, stat.st_mtime_ns
 
     def read(self, name: str) -> Floats:
+        return self._adapter.merged(name, lambda: self._read_stored(name))
+
+    def _read_stored(self, name: str) -> Floats:
         # It is mapped anew each time, so that the file's pages do not stay in memory.
         with safe_open(self._path, "np") as file:
             if file.get_slice(self._names[name]).get_dtype() == "BF16":
