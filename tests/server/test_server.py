@@ -336,16 +336,16 @@ def test_a_local_models_failure_is_500():
 
 
 @pytest.mark.parametrize(
-    ("cached", "download", "status"), [(None, False, 422), (None, True, 200), ("file", False, 200)]
+    ("cached", "download", "status"), [(False, False, 422), (False, True, 200), (True, False, 200)]
 )
 def test_no_request_opens_a_model(monkeypatch, cached, download, status):
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: cached)
-    opened = []
+    monkeypatch.setattr(running, "is_cached", lambda name: cached)
+    opened, expected = [], running.other_models() if status == 200 else []
     default = DefaultReader(Dictated(), lambda name: opened.append(name) or Dictated())
     with serving(running.with_models_open(default, download)) as client:
-        assert len(opened) == (status == 200)
+        assert opened == expected
         reply = client.post(PATH, json={"question": "青石镇", "context": "仓库位于青石镇东侧。"})
-    assert (reply.status_code, len(opened)) == (status, status == 200)
+    assert (reply.status_code, opened) == (status, expected)
     assert status == 200 or "--multilingual" in reply.json()["error"]
 
 

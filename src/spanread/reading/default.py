@@ -1,4 +1,4 @@
-"""The reader for when no model is named: one model for English, another for other languages."""
+"""The reader for when no model is named: it chooses a model by the language."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from spanread.errors import SpanreadError
+from spanread.reading.languages import model_for_language
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import BaseReader, ExampleOrError
 from spanread.reading.scores import RawScores, as_prediction
@@ -15,16 +16,14 @@ from spanread.text.languages import is_english
 
 T = TypeVar("T")
 
-MULTILINGUAL_MODEL = "deepset/xlm-roberta-base-squad2"
-
 
 class DefaultReader(BaseReader):
-    """The multilingual model is opened when a text first needs it."""
+    """Each model but the English one is opened when a text first needs it."""
 
     def __init__(self, english: BaseReader, open_model: Callable[[str], BaseReader]) -> None:
         self.english, self.options = english, english.options
         self.settings, self.open_model = english.settings, open_model
-        self._multilingual: BaseReader | None = None
+        self._others: dict[str, BaseReader] = {}
 
     @property
     def fingerprint(self) -> str:
@@ -41,7 +40,7 @@ class DefaultReader(BaseReader):
     @property
     def opened(self) -> list[BaseReader]:
         """The models that have been opened so far."""
-        return [self.english, *filter(None, [self._multilingual])]
+        return [self.english, *self._others.values()]
 
     def read(self, records: Iterable[ExampleOrError], options: ReadOptions) -> Iterator[Prediction]:
         return map(as_prediction, self._route(records, lambda one, run: one.read(run, options)))
@@ -53,8 +52,7 @@ class DefaultReader(BaseReader):
 
     def with_runtimes(self, wrap: Callable[[Runtime], Runtime]) -> BaseReader:
         def open_model(name: str) -> BaseReader:
-            self._multilingual = self._multilingual or self.open_model(name)
-            return self._multilingual.with_runtimes(wrap)
+            return self._open(name).with_runtimes(wrap)
 
         return DefaultReader(self.english.with_runtimes(wrap), open_model)
 
@@ -63,22 +61,32 @@ class DefaultReader(BaseReader):
         records: Iterable[ExampleOrError],
         work: Callable[[BaseReader, Iterable[ExampleOrError]], Iterator[T]],
     ) -> Iterator[T | BadRecord]:
-        failure = None
-        for foreign, run in groupby(records, lambda record: _foreign_part(record) is not None):
-            if foreign and not (self._multilingual or failure):
+        failures: dict[str, SpanreadError] = {}
+        for name, run in groupby(records, _model_name):
+            if name and name not in failures:
                 try:
-                    self._multilingual = self.open_model(MULTILINGUAL_MODEL)
+                    self._open(name)
                 except SpanreadError as error:
-                    failure = error
-            if reader := self._multilingual if foreign else self.english:
-                yield from work(reader, run)
+                    failures[name] = error
+            if not name or name not in failures:
+                yield from work(self._others[name] if name else self.english, run)
                 continue
             for record in run:
                 yield BadRecord(
                     record.id,
                     f"{_foreign_part(record)} is not in English, so the English default model "
-                    f"cannot read it, and the multilingual one cannot be had: {failure}",
+                    f"cannot read it, and the one for its language cannot be had: {failures[name]}",
                 )
+
+    def _open(self, name: str) -> BaseReader:
+        if name not in self._others:
+            self._others[name] = self.open_model(name)
+        return self._others[name]
+
+
+def _model_name(record: ExampleOrError) -> str | None:
+    """The model for a record, or None for the English one."""
+    return model_for_language(record) if isinstance(record, Example) else None
 
 
 def _foreign_part(record: ExampleOrError) -> str | None:

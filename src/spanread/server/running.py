@@ -5,15 +5,15 @@ import os
 import signal
 import socket
 
-import huggingface_hub
 import uvicorn
 from fastapi import FastAPI
 
 from spanread.errors import DataError, ModelError
 from spanread.heads.registry import HEADS
+from spanread.models.hub import is_cached
 from spanread.models.machine import cores
-from spanread.models.stored import WEIGHTS_FILE
-from spanread.reading.default import MULTILINGUAL_MODEL, DefaultReader
+from spanread.reading.default import DefaultReader
+from spanread.reading.languages import other_models
 from spanread.reading.reader import BaseReader
 from spanread.records import Example
 from spanread.server.guard import is_loopback
@@ -48,16 +48,16 @@ def with_models_open(reader: BaseReader, download: bool) -> BaseReader:
     """Open the default reader's models now, so that no request has to download or open one."""
     if not isinstance(reader, DefaultReader):
         return reader
-    cached = huggingface_hub.try_to_load_from_cache(MULTILINGUAL_MODEL, WEIGHTS_FILE)
-    other = reader.open_model(MULTILINGUAL_MODEL) if download or isinstance(cached, str) else None
+    names = [name for name in other_models() if download or is_cached(name)]
+    others = {name: reader.open_model(name) for name in names}
 
     def opened(name: str) -> BaseReader:
-        if other is None:
+        if name not in others:
             raise ModelError(
                 "a server downloads nothing during a request. Start it with --multilingual, "
                 "or with a --model that reads this script."
             )
-        return other
+        return others[name]
 
     return DefaultReader(reader.english, opened)
 

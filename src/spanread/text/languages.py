@@ -1,4 +1,4 @@
-"""Whether a text is in English, which decides the model that reads it."""
+"""Whether a text is in English or Chinese, which decides the model that reads it."""
 
 from functools import cache, lru_cache
 from typing import Any
@@ -22,6 +22,24 @@ _FOREIGN = regex.compile(
 # Names, codes and addresses look alike in every language.
 _PLAIN_WORD = regex.compile(r"(?<![\w.@/-])[\p{Ll}&&\p{Latin}]{2,}(?![\w@/-]|\.\w)", regex.V1)
 _ENGLISH_SHARE, _COMMON_SHARE, _FEWEST_WORDS, _UNLIKELY = 0.05, 0.2, 3, 0.01
+
+_HAN, _LATIN_WORD = regex.compile(r"\p{Han}"), regex.compile(r"\p{Latin}+")
+_OTHER_LETTER = regex.compile(r"[\p{L}--[\p{Han}\p{Latin}\p{Greek}\p{Common}]]", regex.V1)
+_CHINESE_GRAMMAR = regex.compile("[的是这這们們么麼吗嗎哪谁为，]")
+_JAPANESE_OR_KOREAN_GRAMMAR = regex.compile("[のはをにがでとか은는이가을를의에]")
+
+
+def is_chinese(text: str) -> bool:
+    """Whether a text is Chinese, in either script. It may be full of English terms.
+
+    Japanese shares its characters, and Chinese quotes Japanese names, so grammar tells them apart.
+    """
+    text = sample(text, 4000)
+    han, others = len(_HAN.findall(text)), len(_OTHER_LETTER.findall(text))
+    if not han or len(_LATIN_WORD.findall(text)) > 4 * han or others > 2 * han:
+        return False
+    grammar = len(_CHINESE_GRAMMAR.findall(text)) - len(_JAPANESE_OR_KOREAN_GRAMMAR.findall(text))
+    return others <= han / 20 or grammar > 0
 
 
 def is_english(text: str) -> bool:

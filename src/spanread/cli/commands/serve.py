@@ -31,7 +31,7 @@ _limit = partial(count_option, show_default=True)
 @click.option(
     "--multilingual",
     is_flag=True,
-    help="First download the default model for Chinese and other scripts, if it is not cached.",
+    help="First download the default models for Chinese and other languages, if not cached.",
 )
 @_limit("--max-body-mb", "body_mb", default=Limits.body_mb, help="The size of the largest request.")
 @_limit("--max-questions", "questions", default=Limits.questions, help="The most in a request.")

@@ -1,0 +1,27 @@
+"""Which default span model reads an example, by the languages of its question and texts."""
+
+from spanread.models.hub import CHINESE_MODEL, SHIPPED
+from spanread.records import Example
+from spanread.text.languages import is_chinese, is_english
+
+MULTILINGUAL_MODEL = "deepset/xlm-roberta-base-squad2"
+
+
+def other_models() -> list[str]:
+    """The default models for languages other than English."""
+    return [CHINESE_MODEL] * SHIPPED[CHINESE_MODEL].exists() + [MULTILINGUAL_MODEL]
+
+
+def model_for_language(example: Example) -> str | None:
+    """The model for an example that is not all in English, and None for one that is.
+
+    The Chinese model takes a Chinese question about Chinese texts, among which some may be English.
+    """
+    texts = [document.text for document in example.sources]
+    others = [text for text in texts if not is_english(text)]
+    if not others and is_english(example.question):
+        return None
+    lone_term = example.question.isascii() and len(example.question.split()) == 1  # Such as "CPU?"
+    asked = lone_term or is_chinese(example.question)
+    chinese = asked and all(map(is_chinese, others)) and any(map(is_chinese, texts))
+    return CHINESE_MODEL if chinese and SHIPPED[CHINESE_MODEL].exists() else MULTILINGUAL_MODEL
