@@ -1,1 +1,1 @@
-"""The three kinds of question: input layout, training targets and decoding, in NumPy."""
+"""The heads. Each has a folder with its input layout, decoding, training targets and loss."""

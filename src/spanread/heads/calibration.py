@@ -28,7 +28,10 @@ UNCALIBRATED = (1.0, 0.0)
 
 @dataclass(frozen=True)
 class Fit:
-    """`without` has for each fold the settings whose threshold the other folds chose."""
+    """The fitted settings, and their cross-fitted scores and calibration error.
+
+    For each fold, `without` has the settings whose threshold was chosen on the other folds.
+    """
 
     settings: Settings
     scores: dict[str, float]

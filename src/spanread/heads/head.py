@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Head:
+    """The parts of one head. docs/extending.md builds an example."""
+
+    # What `--head` takes, and what a trained model stores.
     name: str
     # How many numbers the last linear layer gives for each token.
     outputs: Callable[[Settings], int]

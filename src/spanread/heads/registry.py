@@ -11,6 +11,7 @@ from spanread.reading.model import ModelReader
 from spanread.reading.options import ReadOptions
 from spanread.runtimes.runtime import Runtime
 
+# Add a new head last: by default, training takes the first one that suits the labels.
 HEADS: dict[str, Head] = {head.name: head for head in (SPAN, TAG, CHOICE)}
 
 
@@ -19,7 +20,8 @@ def head_of(settings: Settings) -> Head:
     if settings.head not in HEADS:
         raise ModelError(
             f"The model has a {settings.head!r} head, and this version of spanread knows only "
-            f"{', '.join(HEADS)}. Upgrade spanread, or restore the model's files."
+            f"{', '.join(HEADS)}. Upgrade spanread, or if the head is a custom one, "
+            "add it to spanread/heads/registry.py."
         )
     return HEADS[settings.head]
 

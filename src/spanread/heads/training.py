@@ -51,7 +51,7 @@ class Instance:
 
     def loss(self, outputs: Sequence[Tensor]) -> Tensor:
         """The loss, given a [tokens, outputs] tensor for each input, with any padding last."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} must define loss(self, outputs).")
 
 
 class HeadOptions(NamedTuple):
@@ -66,7 +66,7 @@ class HeadOptions(NamedTuple):
 class HeadTraining(ABC):
     """How a head is trained. Its weights are one linear layer over the encoder's token states."""
 
-    purpose: str  # Completes the model card's sentence "It ...".
+    purpose: str  # Required. It completes the model card's sentence "It ...".
     default_base = "sentence-transformers/all-MiniLM-L6-v2"  # For text in the Latin script.
     boosts_new_layer = False  # Whether an untrained layer takes a higher learning rate.
 
@@ -97,7 +97,10 @@ class HeadTraining(ABC):
         self, example: Example, tokens: Tokens, scores: Any, always_answer: bool
     ) -> TokenizedExample | None:
         """The example labelled by a teacher's raw scores, or None if they give no label."""
-        raise DataError("This head cannot learn from pseudo-labels. Give --rounds 0.")
+        raise DataError(
+            f"{type(self).__name__} defines no pseudo_label method, so this head cannot learn from "
+            "pseudo-labels. Give --rounds 0."
+        )
 
     def initialize(self, layer: Linear, settings: Settings) -> None:  # noqa: B027
         """Adjust the random weights of a new layer, in place."""
