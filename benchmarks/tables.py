@@ -126,8 +126,6 @@ SETS: dict[str, list[TableKind]] = {
             "Departs": (TIME, "When does {0} depart?|What time does flight {0} leave?"),
             "Gate": (number("{}", 1, 60), "Which gate does {0} use?"),
         },
-    ],
-    "held-out": [
         {
             "Patient name": (PERSON, "Which patient has record number {1}?|Who is {1}?"),
             "Record no.": (number("{}", 100000, 999999), "What record number does {0} have?"),
@@ -170,6 +168,52 @@ SETS: dict[str, list[TableKind]] = {
             "Holder": (PERSON, "Who owns account {0}?"),
             "Opening balance": (number("${:,}", 9, 9000), "What was the opening balance of {0}?"),
             "Closing balance": (number("${:,}", 9, 9000), "Tell me the closing balance on {0}."),
+        },
+    ],
+    "held-out": [
+        {
+            "Tenant": (PERSON, "Who rents unit {1}?|Which tenant is in unit {1}?"),
+            "Unit": (number("{}", 100, 999), "Which unit does {0} live in?"),
+            "Monthly rent": (number("${:,}", 500, 4000), "How much rent does {0} pay?"),
+            "Lease end": (DATE, "When does {0}'s lease expire?|When is the lease end for {0}?"),
+            "Deposit": (sometimes(number("${:,}", 500, 6000)), "What deposit did {0} put down?"),
+        },
+        {
+            "Container": (number("MSK{}", 100000, 999999), "Which container does {1} own?"),
+            "Owner": (FIRM, "Who does {0} belong to?|Who is the owner of container {0}?"),
+            "Port": (CITY, "Which port is {0} at?|Where is container {0}?"),
+            "Gross weight (t)": (number("{:.1f}", 2, 30.0), "How heavy is {0}?"),
+            "ETA": (ISO_DATE, "What is the ETA of {0}?|When will {0} arrive?"),
+        },
+        {
+            "School": (PLACE, "Which school is led by {1}?"),
+            "Principal": (PERSON, "Who is the principal of {0}?|Who runs {0} school?"),
+            "Pupils": (number("{:,}", 60, 2400), "How many pupils attend {0}?"),
+            "Founded": (number("{}", 1850, 2020), "In what year was {0} founded?"),
+            "Pass rate": (number("{}%", 40, 99), "What is {0}'s pass rate?|pass rate at {0}"),
+        },
+        {
+            "Policy no.": (number("{}", 700000, 799999), "What is {1}'s policy number?"),
+            "Insured": (PERSON, "Who is insured under policy {0}?|Whom does policy {0} cover?"),
+            "Premium": (number("€{:.2f}", 90, 2000.0), "What is the premium on policy {0}?"),
+            "Renewal date": (DATE, "When does policy {0} renew?"),
+        },
+        {
+            "Product": (THING, "Which product is stored in bin {1}?"),
+            "Bin": (number("R{}", 100, 999), "Where is the {0} stored?|Which bin holds the {0}?"),
+        },
+        {
+            "Sample": (number("S-{}", 100, 999), ""),
+            "pH": (number("{:.2f}", 4, 9.0), "What was the pH of sample {0}?"),
+            "Lead (ppb)": (number("{}", 1, 90), "How much lead was found in {0}?"),
+            "Collected by": (PERSON, "Who collected sample {0}?|Who took {0}?"),
+            "Site": (PLACE, "Where was {0} collected?|Which site is sample {0} from?"),
+        },
+        {
+            "Speaker": (PERSON, "Who speaks at {2}?"),
+            "Affiliation": (FIRM, "Who does {0} work for?|What is {0}'s affiliation?"),
+            "Time": (TIME, "When is {0} speaking?|At what time does {0} present?"),
+            "Room": (number("{}", 101, 440), "Which room is {0} in?"),
         },
     ],
 }

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from spanread.text.languages import FUNCTION_WORDS
-from spanread.text.rows import Shown, Wording, lookup_sentences, naming_columns
+from spanread.text.rows import Shown, Wording, in_sentence, lookup_sentences, naming_columns
 from spanread.text.scripts import WORD
 from spanread.text.spans import Span
 from spanread.text.tables import Row
@@ -21,6 +21,9 @@ _LONGEST_CELL = 80
 _MOST_ROWS = 50
 # In a table with fewer rows, the model can tell for itself that a name is absent.
 _FEW_ROWS = 8
+# A model abstains when the question's verb is not in the row ("Which gate does it use?"). So the
+# row gains this much margin if it is the only one, and the question has a word of a header.
+_PRIOR = 7.0
 
 
 class Lookup(NamedTuple):
@@ -28,6 +31,7 @@ class Lookup(NamedTuple):
 
     pieces: list[Wording]
     replaced: list[Span]
+    prior: float = 0.0
 
 
 class RowIndex:
@@ -55,7 +59,7 @@ class RowIndex:
         candidates: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for (table, number), count in counts.most_common():
             candidates[table].append((number, count))
-        found = Lookup([], [])
+        found, priors = Lookup([], []), []
         for table, rows in enumerate(self._tables):
             headers = {word for a, b in rows[0].headers or () for word in _words(self._text[a:b])}
             own_names = [own for name in names if (own := [w for w in name if w not in headers])]
@@ -72,6 +76,9 @@ class RowIndex:
                         lookup_sentences(self._text, row, columns, self._naming[table])
                     )
                     found.replaced.extend(row.cells)
+                    others = (h for n, h in enumerate(row.headers or ()) if n not in columns)
+                    words = {w for a, b in others for w in _words(in_sentence(self._text[a:b])[0])}
+                    priors.append(_PRIOR * bool(words & set(asked) - FUNCTION_WORDS))
             elif not named and len(rows) >= _FEW_ROWS and any(map(self._lacks, own_names)):
                 start, end = max(rows[0].headers or (), key=lambda span: span[1] - span[0])
                 found.pieces.extend([Shown(self._text[start:end], start, copy=True), ". "])
@@ -79,7 +86,7 @@ class RowIndex:
                 continue
             spans = {span for row in rows for span in (*row.cells, *(row.headers or ()))}
             found.replaced.extend((a, b) for a, b in spans if b - a <= _LONGEST_CELL)
-        return found
+        return found._replace(prior=priors[0]) if len(priors) == 1 else found
 
     def _cells(self, row: Row) -> list[list[str]]:
         return [_words(self._text[a:b]) if b - a <= _LONGEST_CELL else [] for a, b in row.cells]

@@ -25,12 +25,16 @@ Wording = str | Shown
 
 _MOST_NAMING_COLUMNS, _LONGEST_NAME = 3, 80
 _UNIT = re.compile(r"(?<=\S) ?[(（][^()（）]{1,20}[)）]$")
+_VERBS = {"from": " comes ", "to": " goes ", "by": " is "}
 _ABBREVIATIONS = {
     "#": "number",
     "no": "number",
     "nr": "number",
     "num": "number",
     "amt": "amount",
+    "avg": "average",
+    "max": "maximum",
+    "min": "minimum",
     "qty": "quantity",
     "dept": "department",
     "dob": "date of birth",
@@ -110,8 +114,8 @@ def _sentences(text: str, row: Row, naming: Sequence[int]) -> Iterator[Wording]:
             yield from (header, ": ", value, end)
         elif not latin:
             yield from (*subject, "的", header, "是", value, end.replace(". ", "。"))
-        elif header.words in ("from", "to", "by"):
-            yield from (*subject, " is ", header, " ", value, end)
+        elif verb := _VERBS.get(header.words):
+            yield from (*subject, verb, header, " ", value, end)
         elif not header.words:
             yield from (*subject, " is ", value, end)
         elif header.words.isdigit():
@@ -136,17 +140,21 @@ def _header(text: str, row: Row, column: int, copy: bool = False) -> Shown:
     """A column's header as it would be written within a sentence."""
     assert row.headers
     start, end = row.headers[column]
-    words, is_own = _in_sentence(text[start:end])
-    return Shown(words, start if is_own else ADDED, copy or not row.is_record)
+    words, is_own = in_sentence(text[start:end])
+    copy = copy or not row.is_record
+    # A year in a header may be an answer. A word in one is more often an echo of the question.
+    return Shown(words, start if is_own and (words.isdigit() or not copy) else ADDED, copy)
 
 
 @lru_cache(maxsize=1024)
-def _in_sentence(header: str) -> tuple[str, bool]:
+def in_sentence(header: str) -> tuple[str, bool]:
     """A header in lower case, and whether its characters still match the document's one for one."""
     words = header.replace("_", " ")
-    if spelled_out := _ABBREVIATIONS.get(words.lower().rstrip(".")):
+    parts = [w if w.isupper() and len(w) < 5 else w.lower() for w in words.split(" ")]
+    lower = " ".join(parts)
+    spelled_out = " ".join(_ABBREVIATIONS.get(w.lower().rstrip("."), w) for w in parts)
+    if spelled_out != lower and not lower.startswith("no "):
         return spelled_out, False
-    lower = " ".join(w if w.isupper() and len(w) < 5 else w.lower() for w in words.split(" "))
     return lower if len(lower) == len(words) else words, True
 
 

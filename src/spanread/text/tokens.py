@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 
@@ -31,13 +31,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Tokens:
     """A tokenized text. Token i is `text[starts[i]:ends[i]]`, with no white space at its edges.
 
-    A token of white space alone has no characters.
+    A token of white space alone has no characters. `prior` is added to the margin of every span.
     """
 
     text: str
     ids: Ints
     starts: Ints
     ends: Ints
+    prior: float = field(default=0.0, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -203,10 +204,8 @@ class Tokenizer:
         if not lookup.pieces:
             return [tokens]
         rows = clean_pieces(lookup.pieces, self._is_word)
-        return [
-            CleanedTokens.of(tokens.text, rows, self._verbatim(rows.text)),
-            tokens.excluding(lookup.replaced),
-        ]
+        named = CleanedTokens.of(tokens.text, rows, self._verbatim(rows.text))
+        return [replace(named, prior=lookup.prior), tokens.excluding(lookup.replaced)]
 
     def cleaning(self, cleans: bool) -> "Tokenizer":
         """A copy that does or does not clean the text before tokenizing it."""

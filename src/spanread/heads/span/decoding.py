@@ -58,7 +58,7 @@ def targets(window: Window, answers: Iterable[range]) -> list[tuple[int, int]]:
 
 
 def null_logit(window: Window, logits: Floats) -> float:
-    return float(pair_logits(logits[[null_token(window)]], 1)[0, 0])
+    return float(pair_logits(logits[[null_token(window)]], 1)[0, 0]) - window.tokens.prior
 
 
 def candidate_rows(window: Window, logits: Floats) -> Floats:
