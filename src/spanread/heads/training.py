@@ -66,7 +66,7 @@ class HeadOptions(NamedTuple):
 class HeadTraining(ABC):
     """How a head is trained. Its weights are one linear layer over the encoder's token states."""
 
-    purpose: str  # Required. It completes the model card's sentence "It ...".
+    purpose = "answers questions about a text"  # It completes the model card's "It ...".
     default_base = "sentence-transformers/all-MiniLM-L6-v2"  # For text in the Latin script.
     boosts_new_layer = False  # Whether an untrained layer takes a higher learning rate.
 

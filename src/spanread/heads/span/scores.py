@@ -36,7 +36,9 @@ class SpanScores(RawScores):
 
     @classmethod
     def of(cls, candidates: Sequence[SpanCandidate], null: float) -> Self:
-        candidates = sorted(candidates)
+        """Of candidates at one place, the best is kept."""
+        best = {(p.document, p.start, p.end): p for p in sorted(candidates, reverse=True)}
+        candidates = sorted(best.values())
         places = np.array([(p.document, p.start, p.end) for p in candidates], np.int64)
         return cls(places.reshape(-1, 3), np.array([p.margin for p in candidates]), null)
 
