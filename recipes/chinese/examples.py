@@ -125,7 +125,8 @@ def training_examples(cmrc: list[Example], squad: list[Example]) -> list[Example
     return finished(answerable + english + cut + strays, draw)
 
 
-def tuning_examples(cmrc: list[Example]) -> list[Example]:
-    """Held-out questions, with a quarter as many again that are put to unrelated passages."""
+def held_out_examples(cmrc: list[Example]) -> list[Example]:
+    """Questions to tune and calibrate on. About a quarter have no answer."""
     draw, cmrc = random.Random(1), usable(cmrc)
-    return finished(cmrc + unrelated(cmrc, cmrc, len(cmrc) // 4, draw), draw)
+    cut = draw.sample(list(filter(None, map(without_sentence, cmrc))), len(cmrc) // 10)
+    return finished(cmrc + cut + unrelated(cmrc, cmrc, len(cmrc) // 4, draw), draw)
