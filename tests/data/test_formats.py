@@ -5,6 +5,7 @@ import pytest
 from spanread import Answer, DataError, load, stream
 from spanread.data.outputs.answer_table import COLUMNS
 from spanread.data.outputs.spreadsheets import write_csv, write_xlsx
+from spanread.data.predictions import load_predictions
 from spanread.metrics import choose_metric
 
 
@@ -191,3 +192,15 @@ def test_a_document_that_failed_does_not_block_the_rest_of_a_review(tmp_path, ca
         write_csv(tmp_path / "table.csv", COLUMNS, [failed | change, good])
         with pytest.raises(DataError, match=r"bad\.pdf is damaged"):
             load(tmp_path / "table.csv")
+
+
+def test_a_submission_may_be_in_a_markdown_fence(tmp_path):
+    (tmp_path / "s.csv").write_text("```csv\nid,location\na,0 8\n```\n")
+    assert [prediction.id for prediction in load_predictions(tmp_path / "s.csv")] == ["a"]
+
+
+@pytest.mark.parametrize("given", ["", "A.ANN"])
+def test_brat_suffixes_may_be_in_upper_case(tmp_path, given):
+    (tmp_path / "A.TXT").write_text("aspirin helps")
+    (tmp_path / "A.ANN").write_text("T1\tDrug 0 7\taspirin\n")
+    assert [example.answers[0].text for example in load(tmp_path / given)] == ["aspirin"]

@@ -15,7 +15,7 @@ from spanread.data.questions import read_questions
 )
 def test_questions_come_from_lines_or_a_column(tmp_path, name, content):
     (tmp_path / name).write_bytes(content.encode())
-    assert read_questions(tmp_path / name) == ["Who, then?", "何时？"]
+    assert [field.question for field in read_questions(tmp_path / name)] == ["Who, then?", "何时？"]
 
 
 @pytest.mark.parametrize("content", [b" \n", word("Who?")], ids=["blank", "word"])

@@ -8,16 +8,18 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, Unpack, cast
 
 import numpy as np
 
+from spanread.api.jobs import fields_to_ask, known_fields
 from spanread.api.system import describe_predictions, describe_reader, short_name
-from spanread.data.formats.base import PathLike
+from spanread.data.formats.base import LoadOptions, PathLike
 from spanread.data.identity import document_keys
 from spanread.data.loading import Sources, load
 from spanread.data.outputs.stamps import replacing_own
-from spanread.data.predictions import PredictionSource, load_predictions
+from spanread.data.predictions import PredictionSource, load_cells, load_predictions
+from spanread.data.questions import Field, Questions
 from spanread.data.raw import collector_paused
 from spanread.errors import DataError, named
 from spanread.metrics import open_metric
@@ -50,6 +52,7 @@ def evaluate(
     seed: int = 0,
     columns: Mapping[str, str] | None = None,
     corrections: PathLike | None = None,
+    questions: Questions | None = None,
     report: PathLike | None = None,
     progress: Progress = lambda predictions, total: predictions,
     **reading: Any,
@@ -60,6 +63,7 @@ def evaluate(
     Predictions, or a Reader. Without it, `model` (or the default one) is opened with the `reading`
     options and run. `compare` is a second system, for a paired comparison. `by` names the field
     for the breakdown. `resamples=0` leaves out the intervals. `report` is an HTML file to write.
+    `questions` is the table of a grid's fields, which a model that learned them does not need.
 
     Whatever was not scored plainly is logged, and listed by id in the result's `notes`.
     """
@@ -76,17 +80,29 @@ def evaluate(
     with ExitStack() as stack:
         if report is not None:
             report = Path(report).expanduser()
-            refuse_replacing(report, [*paths, predictions, compare, corrections, model])
+            refuse_replacing(report, [*paths, predictions, compare, corrections, questions, model])
             scratch = stack.enter_context(replacing_own(report, "evaluate", "--report"))
         if predictions is not None and not any(map(_is_reader, (predictions, compare))):
             stack.enter_context(collector_paused())
-        everything = _examples(gold, columns, corrections)
+        device = reading.get("device")
+        if model is not None and not _is_reader(model):  # It may know the gold grid's fields.
+            model, reading = _open(model, reading), {}
+        system = model if predictions is None else predictions
+        fields = fields_to_ask(questions, system) if questions else known_fields(system)
+        everything = _examples(
+            gold,
+            columns=columns,
+            corrections=corrections,
+            questions=fields,
+            reviewed_only=True,
+            values_only=predictions is not None and not any(map(_is_reader, (system, compare))),
+        )
         scorer, notes, other_notes = open_metric(everything, metric), Notes(), Notes()
         kept, examples = scorable(everything, scorer, notes)
         field, names = part_names(examples, by)
 
         documents = document_keys(examples)
-        folds, device = np.array(documents) % FOLDS, reading.get("device")
+        folds = np.array(documents) % FOLDS
 
         def run(source: Any, notes: Notes) -> Scored:
             found: Sequence[Prediction | None]
@@ -95,7 +111,7 @@ def evaluate(
                     source, reading, device, scorer, examples, folds, progress
                 )
             else:
-                matched = _match(everything, source, notes)
+                matched = _match(everything, source, notes, fields)
                 found = [matched[at] for at in kept]
                 system, sweep = describe_predictions(source), None
             answers = predicted(examples, found, scorer, notes)
@@ -111,10 +127,8 @@ def evaluate(
 
         # The second system goes first, so that a fault in its file does not cost a model's run.
         other = None if compare is None else run(compare, other_notes)
-        if predictions is None and not _is_reader(model):
-            from spanread.api.reader import Reader
-
-            model, reading = Reader.load(cast(str | None, model), **reading), {}
+        if predictions is None and model is None:
+            model, reading = _open(None, reading), {}
         scored = run(model if predictions is None else predictions, notes)
         lines = notes.lines() + [f"In the comparison: {line}" for line in other_notes.lines()]
         for line in lines:
@@ -131,18 +145,22 @@ def evaluate(
     return result
 
 
+def _open(model: Any, reading: dict[str, Any]) -> BaseReader:
+    from spanread.api.reader import Reader
+
+    return Reader.load(model, **reading)
+
+
 def _paths(gold: Sources) -> list[PathLike]:
     items: Iterable[Any] = gold if isinstance(gold, list | tuple | set) else [gold]
     return list(takewhile(lambda item: isinstance(item, str | os.PathLike), items))
 
 
-def _examples(
-    gold: Sources, columns: Mapping[str, str] | None, corrections: PathLike | None
-) -> list[Example]:
+def _examples(gold: Sources, **options: Unpack[LoadOptions]) -> list[Example]:
     loaded = isinstance(gold, list) and all(isinstance(e, Example) and e.id for e in gold)
-    if loaded and corrections is None:
+    if loaded and options["corrections"] is None:
         return cast(list[Example], gold)
-    return load(gold, columns=columns, corrections=corrections)
+    return load(gold, **options)
 
 
 def _is_reader(system: object) -> bool:
@@ -164,7 +182,7 @@ def _predict(
     from spanread.heads.registry import HEADS
 
     options = reader.options.replace(**reading) if isinstance(reader, BaseReader) else None
-    if options and reader.head and not HEADS[reader.head].takes_options:
+    if options and metric.has_threshold and reader.head and not HEADS[reader.head].takes_options:
         found, sweep = sweep_reader(
             reader, options, metric, examples, folds, lambda each: progress(each, len(examples))
         )
@@ -234,10 +252,11 @@ def _evaluation(
 
 
 def _match(
-    examples: list[Example], source: PredictionSource, notes: Notes
+    examples: list[Example], source: PredictionSource, notes: Notes, fields: list[Field]
 ) -> Sequence[Prediction | None]:
     """Each example's prediction: by id, or by position when the predictions have no ids."""
-    predictions = load_predictions(source)
+    of_grid = all(example.name for example in examples)
+    predictions = load_cells(source, examples, fields) if of_grid else load_predictions(source)
     name = str(source) if isinstance(source, str | os.PathLike) else "The predictions"
     if not predictions:
         raise DataError(f"{name}: nothing to score. Write predictions with `spanread predict`.")

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from spanread.data.formats import format_of_examples
 from spanread.data.formats.base import DataFormat
+from spanread.data.grids import check_names
 from spanread.data.loading import stream
-from spanread.data.questions import read_questions
+from spanread.data.questions import Field, Questions, read_questions, with_known
 from spanread.data.sources import input_files
 from spanread.documents.loading import find_documents, read_document
 from spanread.errors import DataError
@@ -34,6 +35,7 @@ class Job:
     tasks: Callable[[], Iterator[Task]]
     documents: bool = False
     data_format: Callable[[], DataFormat | None] = lambda: None
+    grid: Sequence[Field] | None = None  # The columns, if the output is a grid.
 
 
 def examples_job(sources: Sequence[Path], columns: Mapping[str, str] | None = None) -> Job:
@@ -64,30 +66,56 @@ def examples_job(sources: Sequence[Path], columns: Mapping[str, str] | None = No
     return Job(inputs, lambda: (item.id for item in items()), tasks, data_format=data_format)
 
 
-def documents_job(sources: Sequence[Path], questions_file: Path, output: Path) -> Job:
-    """Each question about each document, one document in memory at a time."""
-    questions = read_questions(questions_file)
-    paths = find_documents(sources, ignore=[questions_file, output])
+def known_fields(reader: object) -> list[Field]:
+    """The fields that a reader has learned from a grid. Most readers have none."""
+    return read_questions(getattr(reader, "fields", ()))
+
+
+def fields_to_ask(questions: Questions | None, reader: object) -> list[Field]:
+    """The fields that were given or, with none, those of the reader."""
+    known = known_fields(reader)
+    if not (questions or known):
+        raise DataError(
+            "A grid needs its fields. Give their table with --questions, or a --model that was "
+            "trained on a grid."
+        )
+    return with_known(read_questions(questions), known) if questions else known
+
+
+def documents_job(
+    sources: Sequence[Path],
+    fields: Sequence[Field],
+    output: Path,
+    *,
+    grid: bool = False,
+    others: Sequence[Path] = (),
+) -> Job:
+    """Each field of each document, one document in memory at a time.
+
+    Every field of a `grid` has a type. `others` are inputs that are not documents.
+    """
+    if grid:
+        check_names(fields)
+        fields = [field.typed() for field in fields]
+    paths = find_documents(sources, ignore=[*others, output])
     names = [_relative(path, output.parent) for path in paths]
 
-    def ids(names: list[str] = names) -> Iterator[str]:
-        return (f"{name}#{n}" for name in names for n in range(1, len(questions) + 1))
+    def ids() -> Iterator[str]:
+        return (field.id(name, n) for name in names for n, field in enumerate(fields, 1))
 
     def tasks() -> Iterator[Task]:
         for path, name in zip(paths, names, strict=True):
             try:
-                documents, problem = (read_document(path, name),), ""
+                document, problem = read_document(path, name), ""
             except DataError as error:
                 problem = str(error)
-            for key, question in zip(ids([name]), questions, strict=True):
+            for n, field in enumerate(fields, 1):
                 item = (
-                    BadRecord(key, problem)
-                    if problem
-                    else Example(id=key, question=question, documents=documents)
+                    BadRecord(field.id(name, n), problem) if problem else field.example(document, n)
                 )
-                yield Task(item, question, name)
+                yield Task(item, field.question, name)
 
-    return Job([*paths, questions_file], ids, tasks, documents=True)
+    return Job([*paths, *others], ids, tasks, documents=True, grid=fields if grid else None)
 
 
 def _relative(path: Path, folder: Path) -> str:

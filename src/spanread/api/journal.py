@@ -39,7 +39,7 @@ class Journal:
         _write(self._mends, key, result)
         self._mended[key] = result
 
-    def results(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Any]:
         """All that was skipped or added, and nothing that a longer input left after it."""
         self._file.truncate(self._file.tell())
         self._file.seek(0)

@@ -5,7 +5,7 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,13 +43,16 @@ class Tally:
     failed: int = 0
     unlocated: int = 0
     ocr: bool = False  # Whether any answer is from a scanned page.
+    values: bool = False  # Whether any question has a type, or any answer a value.
     kept: bool = False  # Whether the journal stays, so that a rerun asks only for the failed.
     _shown: int = 0
     _last: str = ""
 
     def count(self, task: Task, result: Result) -> None:
         self.unlocated += result["prediction"].get("unlocated", 0)
-        self.ocr |= any(answer.get("ocr") for answer in result["prediction"].get("answers", ()))
+        answers = result["prediction"].get("answers", ())
+        self.ocr |= any(answer.get("ocr") for answer in answers)
+        self.values |= "type" in result or any("value" in answer for answer in answers)
         if (error := result["prediction"].get("error")) is None:
             return
         self.failed += 1
@@ -76,7 +79,8 @@ def predict_to_file(
     With `llm`, the journal is kept if any question failed, so a rerun pays only for those.
     """
     suffix = output.suffix.lower()
-    writer = choose_output(output, documents=job.documents, llm=llm)
+    choose = partial(choose_output, output, documents=job.documents, llm=llm, fields=job.grid)
+    writer = choose()
     source = job.data_format() if any(suffix in one.outputs for one in FORMATS) else None
     writer = source.outputs.get(suffix, writer) if source else writer
     refuse_overwriting(output, job.inputs)
@@ -84,10 +88,10 @@ def predict_to_file(
     tally = Tally(_size(job, writer, output), left_out=writer.keyed)
     with open_journal(output) as journal:
         _answer(job, writer, open_reader(), journal, tally, progress)
-        if writer.table and tally.ocr:
-            writer = choose_output(output, documents=job.documents, llm=llm, ocr=True)
+        if writer.table and (tally.ocr or tally.values):
+            writer = choose(ocr=tally.ocr, values=tally.values)
         with replacing_own(output, "predict") as scratch:
-            writer.write(scratch, journal.results())
+            writer.write(scratch, journal)
         journal.keep = tally.kept = llm and tally.failed > 0
     return tally
 
@@ -163,6 +167,8 @@ def _answer(
         if writer.table:
             sentences = [_sentence(task.item, answer) for answer in prediction.answers]
             result |= {"document": task.document, "question": task.question, "sentences": sentences}
+            if isinstance(task.item, Example) and task.item.type:
+                result["type"] = task.item.type
         (journal.mend if number < len(failed) else journal.add)(key(task), result)
         tally.count(task, result)
 

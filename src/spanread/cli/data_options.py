@@ -22,6 +22,9 @@ empty_negatives_option = click.option(
     is_flag=True,
     help="Take a text with no label at all in a doccano export as a negative, not as unlabelled.",
 )
+questions_option = click.option(
+    "--questions", type=FILE, help="The fields of a grid: a table of question, name and type."
+)
 # An integer option that is None unless it is given.
 int_option = partial(click.option, type=int, metavar="N")
 count_option = partial(int_option, type=click.IntRange(min=1))

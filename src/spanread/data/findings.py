@@ -17,6 +17,9 @@ class Kind(Enum):
     OUT_OF_RANGE = "answer* with a span out of range (text kept, no span)"
     NOT_FOUND = "answer* not found in the context (text kept, no span)"
     AMBIGUOUS = "ambiguous answer*, matching several places (text kept, no span)"
+    CELL_NOT_FOUND = "value* of a grid not found in the document (kept, and not learned from)"
+    CELL_ORDER = "date* whose day and month nothing tells apart (write as 2024-03-05)"
+    CELL_TYPE = "cell* holding none of the field's options (left unlabelled)"
     WHITE_SPACE = "answer* with a span edged with white space (kept as labelled)"
     CUT_WORD = "answer* with a span that cuts a word (kept as labelled)"
     DUPLICATE_ID = "duplicate id*"
@@ -26,6 +29,10 @@ class Kind(Enum):
 
     def counted(self, count: int) -> str:
         return f"{count:,} {self.value.replace('*', '' if count == 1 else 's')}"
+
+    @property
+    def of_cell(self) -> bool:
+        return self.name.startswith("CELL_")
 
     @property
     def repaired(self) -> bool:

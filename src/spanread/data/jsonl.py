@@ -27,6 +27,7 @@ from spanread.data.fields import (
 from spanread.data.repairs import Label, Note, repair
 from spanread.errors import DataError
 from spanread.records import Answer, Document, Example
+from spanread.text.values import ValueType
 
 LABEL_FIELDS = ("answers", "answer_start", "is_impossible", "label")
 FIELDS = (
@@ -57,6 +58,7 @@ def example_from_dict(
     choices = _choices(row.get("choices"))
     context, documents = _context(row["context"], bool(choices))
     multi = as_flag(row.get("multi"), "multi")
+    field = _field(extra)
     answers = label = None
     if labels and choices:
         label = _chosen(row, choices)
@@ -64,7 +66,14 @@ def example_from_dict(
         if documents and any(item.text is None for item in given):
             raise DataError("with several contexts, a span is ambiguous. Give each answer's text.")
         if documents:
-            answers = [Answer(item.text or "") for item in given]
+            answers = [Answer(item.text or "", value=item.value) for item in given]
+        elif field:  # A cell that has no place is a verdict, or has already been looked for.
+            answers = [
+                repair(context, [item], multi, note)[0]
+                if item.spans
+                else Answer(item.text or "", value=item.value)
+                for item in given
+            ]
         else:
             answers = repair(context, given, multi, note)
     if labels and not choices and row.get("label") is not None:
@@ -86,16 +95,20 @@ def example_from_dict(
         case=as_name(row.get("case"), "case"),
         meta=plain(extra | meta) if extra or meta else {},
         documents=documents,
+        name=as_name(field.get("name"), "the field's name"),
+        type=field.get("type"),
     )
 
 
 def example_to_dict(example: Example) -> Row:
     """The record that `example_from_dict` reads back as the same example."""
-    answers = example.answers
+    answers, texts = example.answers, [document.text for document in example.documents]
+    of_grid = example.type and len(texts) == 1
     fields = {
         "id": example.id or None,
-        "context": [document.text for document in example.documents] or example.context,
+        "context": texts[0] if of_grid else texts or example.context,
         "question": example.question,
+        "field": {"name": example.name, "type": example.type} if example.type else None,
         "multi": example.multi or None,
         "answers": None if answers is None else [answer.to_dict() for answer in answers],
         "choices": example.choices,
@@ -139,6 +152,15 @@ def _split(row: Row) -> tuple[Row, Row]:
             elif not blank(value):
                 extra[key] = value
     return known, extra
+
+
+def _field(extra: Row) -> Row:
+    """Take out `field` if it has a grid's name and type. Data sets use that word for more."""
+    field = extra.get("field")
+    if not isinstance(field, dict) or field.keys() - {"name"} != {"type"}:
+        return {}
+    kind = ValueType.parse(as_text(extra.pop("field")["type"], "the field's type"))
+    return field | {"type": str(kind)}
 
 
 def _context(value: Any, has_choices: bool) -> tuple[str, tuple[Document, ...]]:
@@ -220,6 +242,11 @@ def _label(item: Any) -> Label:
         return item
     if not isinstance(item, dict):
         item = {"text": as_text(item, "each answer")}
+    value = item.get("value")
+    return _placed(item)._replace(value=value if isinstance(value, str) and value else None)
+
+
+def _placed(item: Row) -> Label:
     text = None if blank(item.get("text")) else as_text(item["text"], "an answer's text")
     if item.get("spans"):
         return Label(text, [as_span(pair) for pair in as_list(item["spans"], "spans")])

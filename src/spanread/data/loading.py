@@ -14,7 +14,8 @@ from spanread.data.fields import as_name, as_row, blank_row, mismatch, plain, sh
 from spanread.data.findings import Finding, Kind
 from spanread.data.formats.base import LoadOptions, PathLike
 from spanread.data.jsonl import FIELDS, example_from_dict
-from spanread.data.raw import Record, RecordFault, collector_paused, deferred
+from spanread.data.questions import read_questions
+from spanread.data.raw import Built, Record, RecordFault, collector_paused, deferred
 from spanread.data.rows import read_file, renamed
 from spanread.data.sources import convert, data_files, known_columns, read_paths
 from spanread.documents.decoding import using_encoding
@@ -24,6 +25,8 @@ from spanread.records import BadRecord, Example
 logger = logging.getLogger("spanread")
 
 Sources = PathLike | Iterable[Any]
+
+_CELLS_NAMED = 50
 
 
 class Loaded(NamedTuple):
@@ -50,16 +53,23 @@ def load(sources: Sources, **options: Unpack[LoadOptions]) -> list[Example]:
 def stream(sources: Sources, **options: Unpack[LoadOptions]) -> Iterator[Example | BadRecord]:
     """Like `load`, but lazy. A record that cannot be read is a BadRecord, and the rest go on."""
     counts: Counter[Kind] = Counter()
-    first: dict[Kind, str] = {}
+    first: dict[Kind, list[Finding]] = {}
 
     def count(finding: Finding) -> None:
         counts[finding.kind] += 1
-        first.setdefault(finding.kind, finding.id)
+        if counts[finding.kind] <= _CELLS_NAMED:
+            first.setdefault(finding.kind, []).append(finding)
 
     yield from (loaded.item for loaded in scan(sources, count, **options))
-    for kind, id in first.items():
+    for kind, found in first.items():
         counted = kind.counted(counts[kind])
-        logger.warning("%s. The first is %s; `spanread check` lists them.", counted, id)
+        if kind.of_cell:
+            lines = [f"{finding.id}: {finding.detail}" for finding in found]
+            lines += ["`spanread check --all` lists the rest."] * (counts[kind] > len(found))
+            logger.warning("%s:\n  %s", counted, "\n  ".join(lines))
+        else:
+            id = found[0].id
+            logger.warning("%s. The first is %s; `spanread check` lists them.", counted, id)
 
 
 def scan(
@@ -73,6 +83,9 @@ def scan(
             f"--column cannot set {unset[0]!r}. Put the field first, as in context=passage. "
             f"The fields are {', '.join(FIELDS)}."
         )
+    if questions := options.get("questions"):
+        with using_encoding(options.get("encoding")):
+            options["questions"] = read_questions(questions)
     items, encoding = _scan(sources, report, options), options.get("encoding")
     if encoding is None:
         yield from items
@@ -99,6 +112,10 @@ def _scan(
         def note(kind: Kind, detail: str) -> None:
             report(Finding(kind, name, where, detail))
 
+        if isinstance(value, Built):
+            for kind, detail in value.notes:
+                report(Finding(kind, value.example.id, where, detail))
+            return value.example
         if isinstance(value, Example):
             return value if value.id else replace(value, id=name)
         if isinstance(value, BadRecord):

@@ -2,10 +2,12 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from spanread.data import grid_tables
 from spanread.data.fields import (
     as_integer,
     as_list,
@@ -20,11 +22,12 @@ from spanread.data.fields import (
 from spanread.data.jsonfiles import read_json
 from spanread.data.locations import parse_location
 from spanread.data.outputs import answer_table
+from spanread.data.questions import Field, with_known
 from spanread.data.raw import Record, collector_paused
 from spanread.data.tables import is_binary, read_rows, read_table
 from spanread.documents.decoding import first_line
-from spanread.errors import DataError
-from spanread.records import Answer, Prediction, Span
+from spanread.errors import DataError, named
+from spanread.records import Answer, Example, Prediction, Span
 
 PredictionSource = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Any]
 
@@ -43,6 +46,47 @@ def load_predictions(source: PredictionSource) -> list[Prediction]:
         except DataError as error:
             raise DataError(f"{where}: {error}") from None
     return predictions
+
+
+def load_cells(
+    source: PredictionSource, gold: Sequence[Example], fields: Sequence[Field] = ()
+) -> list[Prediction]:
+    """Predictions for the cells of a grid, from another grid or as `load_predictions` reads them.
+
+    Ids begin with a path, and two tables may be in different folders. So a prediction takes the id
+    of the gold cell that shares the most trailing parts with its own, at least the file's name.
+    """
+    types = {e.question: Field(e.question, e.name or e.question, e.type) for e in gold}
+    asked = with_known(list(fields), types.values()) or list(types.values())
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    if path and grid_tables.is_grid(path, asked):
+        predictions = grid_tables.read_predictions(path, asked)
+    else:
+        predictions = load_predictions(source)
+    wanted, given = _by_ending(e.id for e in gold), _by_ending(p.id for p in predictions)
+    ids: dict[str, str] = {}
+    taken: set[str] = set()
+    for ending in sorted(wanted.keys() & given.keys(), key=lambda ending: (-len(ending), ending)):
+        theirs, ours = sorted(given[ending] - ids.keys()), sorted(wanted[ending] - taken)
+        if theirs and ours:
+            if len(theirs) + len(ours) > 2:
+                raise DataError(
+                    f"These cells cannot be paired by their documents' paths: "
+                    f"{named([*ours, *theirs])}. Keep both tables in one folder."
+                )
+            ids[theirs[0]] = ours[0]
+            taken.add(ours[0])
+    return [replace(one, id=ids.get(one.id, one.id)) for one in predictions]
+
+
+def _by_ending(ids: Iterable[str]) -> dict[tuple[str, ...], set[str]]:
+    found: dict[tuple[str, ...], set[str]] = {}
+    for id in ids:
+        document, _, field = id.partition("#")
+        parts = ("", *document.replace("\\", "/").split("/"))
+        for at in range(len(parts)):
+            found.setdefault((*parts[at:], field), set()).add(id)
+    return found
 
 
 def _records(source: Any) -> Iterator[Record]:
@@ -120,6 +164,7 @@ def _answer(item: Any) -> Answer:
         [_span(pair) for pair in as_list(spans or [], "spans")],
         score if score is not None and math.isfinite(score) else None,
         None if choice is None else as_integer(choice, "choice"),
+        value=item["value"] if isinstance(item.get("value"), str) else None,
         generated=item.get("generated") is True,
         ocr=item.get("ocr") is True,
     )

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from spanread.data.findings import Kind
 from spanread.errors import DataError
+from spanread.records import Example
 
 # A row's number in its file, and its cells or the error in reading them.
 Line = tuple[int, list[str] | DataError]
@@ -16,6 +18,13 @@ class Record(NamedTuple):
 
     where: str
     value: Any
+
+
+class Built(NamedTuple):
+    """A record's value that its format has already made into an example, with the findings."""
+
+    example: Example
+    notes: list[tuple[Kind, str]]
 
 
 class FileFault(DataError):

@@ -25,6 +25,7 @@ class Label(NamedTuple):
     retyped: bool = False
     # The format's own scorer reads the offsets, so they win if the two cannot be reconciled.
     offsets_win: bool = False
+    value: str | None = None
 
 
 def repair(context: str, labels: list[Label], multi: bool, note: Note) -> list[Answer]:
@@ -38,7 +39,7 @@ def repair(context: str, labels: list[Label], multi: bool, note: Note) -> list[A
         text, spans = label.text, label.spans
         if text is None:
             spans = _spans_without_text(context, spans, note)
-        elif not spans:
+        elif not spans and label.value not in ("yes", "no"):  # A verdict is no quotation.
             spans = _matches(context, text, label.retyped)
             if len(spans) > 1 and len(spans) == listed.get(text):  # Listed once for each place.
                 taken[text] = taken.get(text, -1) + 1
@@ -48,9 +49,9 @@ def repair(context: str, labels: list[Label], multi: bool, note: Note) -> list[A
                 spans = []
             elif label.offsets_win:
                 note(Kind.MOVED, f"{show(text)} has no location; now {_written(spans)}")
-        elif not _in_range(context, spans) or _quote(context, spans) != text:
+        elif spans and (not _in_range(context, spans) or _quote(context, spans) != text):
             spans = _reconcile(context, text, label, note)
-        answer = Answer(_quote(context, spans) if spans else text or "", spans)
+        answer = Answer(_quote(context, spans) if spans else text or "", spans, value=label.value)
         if _edged_with_space(context, spans):
             note(Kind.WHITE_SPACE, f"{show(answer.text)} at {_written(spans)}")
         if any(_cuts_word(context, at) for span in spans for at in span):

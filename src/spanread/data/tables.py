@@ -1,6 +1,7 @@
 """Rows of CSV, TSV, xlsx and Parquet files, as people save them."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
@@ -52,9 +53,9 @@ def read_table(path: Path, known: Collection[str]) -> Iterator[Record]:
     return _records(path, "line", _delimited(path, known), known)
 
 
-def read_rows(path: Path, *required: str) -> Iterator[Record]:
+def read_rows(path: Path, *required: str, optional: Iterable[str] = ()) -> Iterator[Record]:
     """Like `read_table`, but a missing column or a faulty row raises DataError."""
-    for record in read_table(path, required):
+    for record in read_table(path, (*required, *optional)):
         with placed(record.where):
             row = as_row(record.value)
         if absent := [name for name in required if name not in row]:
@@ -96,7 +97,10 @@ def _records(
         )
     names = _names(path, header)
     width = len(names)
+    fenced = any(_is_fence(cells) for _, cells in head[:at])
     for n, cells in chain(head[at + 1 :], lines):
+        if fenced and _is_fence(cells):
+            continue
         where = f"{path}, {noun} {n}"
         if isinstance(cells, DataError):
             yield Record(where, cells)
@@ -106,6 +110,13 @@ def _records(
         elif cells != header:
             row = dict(zip(names, chain(cells, [""] * width), strict=False))
             yield Record(where, without(row, "") if "" in row else row)
+
+
+def _is_fence(cells: list[str] | DataError) -> bool:
+    """Whether a line opens or closes a Markdown code block, as around a table from a chat."""
+    return isinstance(cells, list) and bool(
+        re.fullmatch(r"\s*(```|~~~)[`~\w ]*\s*", "".join(cells))
+    )
 
 
 def _names(path: Path, header: list[str]) -> list[str]:

@@ -44,6 +44,8 @@ _UNDECIDED = _words(
     "tbd, todo, check, maybe, unsure, not sure, unclear, unknown, partial, partly, skip, "
     "待定, 不确定, 不確定, 不清楚, 不知道, 存疑, 待确认"
 )
+_TICKED = _RIGHT | _PROBABLY_RIGHT | _words("x, ×, ☒, v, 1, done, reviewed, 已审, 已审核, 已核对")
+_NOT_TICKED = _WRONG | _UNDECIDED | _NO_ANSWER | _words("0, ☐, □, not yet, pending, 未审核")
 _ALL = _RIGHT | _PROBABLY_RIGHT | _NO_ANSWER | _WRONG | _UNDECIDED
 
 _IGNORED = regex.compile(r"[\p{P}\s\p{Cf}\p{Variation_Selector}\p{Emoji_Modifier}]")
@@ -84,6 +86,22 @@ def read_correction(cell: str, question: str, context: str) -> Verdict | str:
     raise DataError(
         f"the correction {show(cell)} is not clearly a verdict or a quotation. {_WAY_OUT}"
     )
+
+
+def says_no_answer(cell: str) -> bool:
+    """Whether a grid's cell is a way to write that it is empty, such as "N/A" or a dash."""
+    return _key(cell) in _NO_ANSWER or not cell.strip(" -–—/")
+
+
+def is_ticked(cell: str) -> bool:
+    """Whether a grid's `reviewed` cell says that its row is. If that is unclear, DataError."""
+    key = _key(cell.strip().removesuffix(".0"))
+    if key not in _TICKED | _NOT_TICKED and cell.strip(" \xa0-–—"):
+        raise DataError(
+            f"its reviewed cell is {show(cell)}. Write x or yes if the row is right, "
+            "or leave the cell empty."
+        )
+    return key in _TICKED
 
 
 def only_rejected(cell: str) -> DataError:

@@ -1,6 +1,7 @@
 """The cells of an xlsx file, as the spreadsheet shows them."""
 
 import datetime
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -97,6 +98,9 @@ def _text(cell: Any) -> str:
     if value is None or isinstance(value, str):
         return unescape(value or "")
     if isinstance(value, datetime.datetime):
+        shown = re.sub(r'\[.*?]|".*?"', "", cell.number_format.lower())
+        if "d" not in shown and "y" in shown and "m" in shown:  # Typed as "March 2024".
+            return f"{value:%Y-%m}"
         return str(value).removesuffix(" 00:00:00")
     if isinstance(value, int | float) and not isinstance(value, bool):
         whole, _, decimals = cell.number_format.removesuffix("%").partition(".")

@@ -24,8 +24,9 @@ class Metric(ABC):
     """A metric, set up for one collection of gold examples."""
 
     name: ClassVar[str]
-    headline: ClassVar[tuple[str, ...]]  # the scores that are always given
+    headline: tuple[str, ...]  # the scores that are always given
     positional: ClassVar[bool] = False  # whether it compares spans, not text
+    has_threshold: ClassVar[bool] = True  # whether one threshold on scores can be advised
     settings: str  # the settings that change the scores, as shown in the signature
 
     def __init__(self, examples: Sequence[Example]) -> None:  # noqa: B027

@@ -12,7 +12,7 @@ from spanread.metrics.profile import fixed_questions
 from spanread.metrics.resampling import sum_by
 from spanread.records import Example
 
-FIELDS = ("question", "group", "case", "title")
+FIELDS = ("question", "name", "group", "case", "title")
 _MOST_AUTO_PARTS = {"question": 200, "group": 20}
 _FEW_QUESTIONS = 20
 _QUESTION_WORD = re.compile(
@@ -25,6 +25,8 @@ def part_names(examples: Sequence[Example], by: str) -> tuple[str | None, list[s
     """The field to break the scores down by, if any, and each example's value of it."""
     if by == "none":
         return None, []
+    if by == "auto" and all(example.name for example in examples):
+        return "field", _names(examples, "name")
     if by == "auto":
         by = "question" if fixed_questions(examples) else "group"
         names = _names(examples, by)

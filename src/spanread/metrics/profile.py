@@ -39,6 +39,8 @@ def choose_metric(examples: Sequence[Example]) -> str:
     examples = [e for e in examples if e.answers is not None or e.label is not None]
     if any(example.choices for example in examples):
         return "accuracy"
+    if examples and all(example.type for example in examples):
+        return "grid"
     if not any(example.multi for example in examples):
         return "cmrc" if has_chinese(examples) else "squad"
     golds = [answer for example in examples if example.answers for answer in example.answers]

@@ -33,7 +33,7 @@ class Scored:
     @cached_property
     def sweep(self) -> Sweep | None:
         """The scores at other thresholds: from the reader, or else by filtering the answers."""
-        if self.reader_sweep:
+        if self.reader_sweep or not self.metric.has_threshold:
             return self.reader_sweep
         # At a threshold above such an answer's score, the reader would have read on.
         early = (a.score for at in self.partly_read for a in self.answers[at] or ())

@@ -14,6 +14,7 @@ from spanread.cli.data_options import (
     data_options,
     empty_negatives_option,
     json_option,
+    questions_option,
 )
 from spanread.cli.terminal import printable
 from spanread.data.findings import Kind
@@ -35,6 +36,7 @@ _SHOWN = 50
 @json_option
 @click.option("--strict", is_flag=True, help="Exit 1 if there is a problem that was not repaired.")
 @empty_negatives_option
+@questions_option
 @data_options
 def command(
     data: tuple[Path, ...], every: bool, as_json: bool, strict: bool, **options: Any

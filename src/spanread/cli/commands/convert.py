@@ -12,6 +12,7 @@ from spanread.cli.data_options import (
     data_options,
     empty_negatives_option,
     output_option,
+    questions_option,
 )
 from spanread.cli.terminal import tell
 from spanread.errors import DataError
@@ -29,6 +30,7 @@ from spanread.records import BadRecord
 )
 @click.option("--rows-only", is_flag=True, help="Leave out NBME notes that have no rows.")
 @empty_negatives_option
+@questions_option
 @data_options
 def command(
     data: tuple[Path, ...], output: Path, labels: Path | None, rows_only: bool, **options: Any
@@ -50,7 +52,9 @@ def command(
             f"convert writes JSON Lines. Give -o a file that ends in .jsonl, not {output.name}."
         )
     files = data if labels else [file for path in data for file in data_files(path)]
-    refuse_overwriting(output, [*files, *filter(None, [labels, options["corrections"]])])
+    refuse_overwriting(
+        output, [*files, *filter(None, [labels, options["corrections"], options["questions"]])]
+    )
     items = stream(data, unlabelled=not rows_only, labels=labels, **options)
     count = unlabelled = 0
     with (

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import spanread
-from spanread.cli.data_options import FILE, PATH, data_options, json_option
+from spanread.cli.data_options import FILE, PATH, data_options, json_option, questions_option
 from spanread.cli.progress import progress
 from spanread.cli.reading_options import reading_options
 from spanread.cli.terminal import BAD_INPUT, printable, tell
@@ -19,20 +19,22 @@ from spanread.cli.terminal import BAD_INPUT, printable, tell
     "--predictions",
     type=FILE,
     multiple=True,
-    help="Our JSONL, JSON from id to text or to a list, or a Kaggle submission. "
+    help="Our JSONL, JSON from id to text or to a list, a Kaggle submission or a grid. "
     "Without it, a model is run.",
 )
 @click.option(
     "--metric",
     metavar="NAME",
-    help="squad, cmrc, char, token, multispan, accuracy, rouge or bleu. Default: by the data.",
+    help="squad, cmrc, char, token, multispan, accuracy, rouge, bleu or grid. "
+    "Default: by the data.",
 )
 @click.option("--compare", type=FILE, help="Other predictions, for a paired comparison.")
 @click.option(
     "--by",
     default="auto",
     metavar="FIELD",
-    help="Break the scores down by question, group, case, title or none. Default: by the data.",
+    help="Break the scores down by question, name, group, case, title or none. "
+    "Default: by the data.",
 )
 @click.option(
     "--resamples",
@@ -49,6 +51,7 @@ from spanread.cli.terminal import BAD_INPUT, printable, tell
     help="Also write a page with the scores, plots and the worst errors.",
 )
 @json_option
+@questions_option
 @data_options
 @reading_options
 def command(
@@ -64,6 +67,7 @@ def command(
     Examples:
       spanread evaluate dev.json --predictions predictions.jsonl
       spanread evaluate dev.json --model deepset/roberta-base-squad2 --json
+      spanread evaluate filled.csv --questions fields.csv --predictions grid.xlsx
       spanread evaluate nbme/ --predictions new.csv --compare old.csv --report report.html
     """
     if len(predictions) > 1:

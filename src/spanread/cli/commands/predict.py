@@ -1,6 +1,7 @@
 """`spanread predict`."""
 
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,15 @@ if TYPE_CHECKING:
 @click.command("predict")
 @data_argument
 @output_option("OUT", "A .jsonl, .json, .csv or .xlsx file.")
-@click.option("--questions", type=FILE, help="Put each line of this file to each document in DATA.")
+@click.option(
+    "--questions",
+    type=FILE,
+    help="Put each of these to each document in DATA: lines of text, or a table of question, "
+    "name and type.",
+)
+@click.option(
+    "--grid", is_flag=True, help="Write a row for each document, a column for each field."
+)
 @click.option(
     "--ray",
     metavar="ADDRESS",
@@ -38,6 +47,7 @@ def command(
     data: tuple[Path, ...],
     output: Path,
     questions: Path | None,
+    grid: bool,
     ray: str | None,
     reading: dict[str, Any],
     columns: dict[str, str],
@@ -45,9 +55,10 @@ def command(
 ) -> None:
     """Answer many questions, and write the answers to a file.
 
-    DATA is data files or, with --questions, documents and folders of them. The extension of OUT
-    chooses its layout: .jsonl has everything, .json is SQuAD's id-to-text, and .csv and .xlsx are
-    tables for people. For NBME data, .csv is a Kaggle submission.
+    DATA is data files or, with --questions or --grid, documents and folders of them. The extension
+    of OUT chooses its layout: .jsonl has everything, .json is SQuAD's id-to-text, and .csv and
+    .xlsx are tables for people. For NBME data, .csv is a Kaggle submission. A model that was
+    trained on a grid knows its fields, and needs no --questions.
 
     If a run is stopped, the same command finishes it. An existing OUT is replaced only if predict
     wrote it and it is unchanged.
@@ -56,27 +67,37 @@ def command(
     Examples:
       spanread predict dev.json -o predictions.jsonl
       spanread predict contracts/ --questions questions.txt -o answers.xlsx
+      spanread predict contracts/ --questions fields.csv --grid -o grid.xlsx
       spanread predict nbme/ --model my-run -o submission.csv
       spanread predict shards/ -o predictions.jsonl --ray head:6379
     """
-    from spanread.api.jobs import documents_job, examples_job
+    from spanread.api.jobs import documents_job, examples_job, fields_to_ask
     from spanread.api.predict import predict_to_file
 
     if corrections:
         tell("Warning: --corrections changes only labels, which predict does not read.")
-    if questions and columns:
-        raise DataError("--column is for data files. Leave it out with --questions.")
+    if (questions or grid) and columns:
+        raise DataError("--column is for data files. Leave it out with --questions or --grid.")
     llm = "llm" in reading
     if llm and ray:
         raise DataError(
             "--ray spreads a local model's work, and with --llm the endpoint does the work. "
             "Leave out --ray, and raise --concurrency to send more requests at once."
         )
-    job = documents_job(data, questions, output) if questions else examples_job(data, columns)
+    local_reader = cache(lambda: spanread.Reader.load(**reading))
+    if questions or grid:
+        # On Ray the workers open the model, and it is opened here only if its fields are needed.
+        consulted = reading.get("model") and not llm and not (ray and questions)
+        fields = fields_to_ask(questions, local_reader() if consulted else None)
+        job = documents_job(
+            data, fields, output, grid=grid, others=[questions] if questions else []
+        )
+    else:
+        job = examples_job(data, columns)
 
     def open_reader() -> "BaseReader":
         if ray is None:
-            return spanread.Reader.load(**reading)
+            return local_reader()
         from spanread.api.ray import RayReader, cluster
 
         reader = RayReader(**reading)
@@ -94,4 +115,5 @@ def command(
             f"{tally.failed:,} of {tally.total:,} questions failed, and {fate} {output}. "
             f"The rest are written.{again}"
         )
-    tell(f"Wrote {tally.total:,} prediction{'s' * (tally.total != 1)} to {output}.")
+    count, noun = (tally.total // len(job.grid), "row") if job.grid else (tally.total, "prediction")
+    tell(f"Wrote {count:,} {noun}{'s' * (count != 1)} to {output}.")

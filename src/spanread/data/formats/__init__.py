@@ -10,6 +10,7 @@ from spanread.data.formats import (
     cmrc,
     doccano,
     flat,
+    grid,
     haystack,
     label_studio,
     mrqa,
@@ -41,6 +42,7 @@ FORMATS = [
     reviewed.FORMAT,
     label_studio.FORMAT,
     doccano.FORMAT,
+    grid.FORMAT,
 ]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from spanread.data.outputs.results import OutputFormat
+from spanread.data.questions import Questions
 from spanread.data.raw import Record, expand
 from spanread.records import Example
 
@@ -23,6 +24,9 @@ class LoadOptions(TypedDict, total=False):
     corrections: a file of ids and the labels that replace theirs.
     labels: a table of file names and passages. The sources are then folders of documents.
     empty_negatives: a text that an export gives no label at all is a negative for each label.
+    questions: the fields of a grid: the path of their table, or a model's `fields`.
+    reviewed_only: a grid's rows that are not reviewed are left out, and their documents not read.
+    values_only: a grid is read for its values, so they and its documents need not be found.
     encoding: that of the text files which are not UTF-8. By default it is detected.
     """
 
@@ -32,6 +36,9 @@ class LoadOptions(TypedDict, total=False):
     corrections: PathLike | None
     labels: PathLike | None
     empty_negatives: bool
+    questions: Questions | None
+    reviewed_only: bool
+    values_only: bool
     encoding: str | None
 
 

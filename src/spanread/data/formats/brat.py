@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 from spanread.data.fields import mismatch
@@ -22,11 +23,11 @@ _OTHER = re.compile(r"[REAMN#*]\S*\t")
 
 
 def _claims(path: Path, _: LoadOptions) -> bool:
-    return bool(_files(path, ".ann")) if path.is_dir() else path.suffix == ".ann"
+    return bool(_files(path, ".ann")) if path.is_dir() else path.suffix.lower() == ".ann"
 
 
 def _open(paths: list[Path], *_: object) -> Opened:
-    if sum(path.suffix == ".ann" for path in paths) > 1:
+    if sum(path.suffix.lower() == ".ann" for path in paths) > 1:
         logger.warning(
             "Each .ann file is asked only about its own labels. Give their folder to "
             "make a document without a label a negative for it."
@@ -37,8 +38,8 @@ def _open(paths: list[Path], *_: object) -> Opened:
 def _read(path: Path) -> Iterator[Record]:
     """A text with no .ann file is unlabelled."""
     files = _files(path, ".ann") + _files(path, ".txt") if path.is_dir() else [path]
-    texts = sorted({file.with_suffix(".txt") for file in files})
-    found = list(expand((Record(str(t.with_suffix(".ann")), t) for t in texts), _document))
+    texts = sorted({_beside(file, ".txt") for file in files})
+    found = list(expand((Record(str(_beside(t, ".ann")), t) for t in texts), _document))
     if empty := sum(isinstance(text, AnnotatedText) and text.spans == [] for _, text in found):
         logger.warning(
             "Texts whose .ann file has no span, taken as negatives: %d. Remove the .ann file of "
@@ -49,7 +50,14 @@ def _read(path: Path) -> Iterator[Record]:
 
 
 def _files(folder: Path, suffix: str) -> list[Path]:
-    return [file for file in folder.rglob(f"*{suffix}") if not file.name.startswith(".")]
+    files = (file for file in folder.rglob("*") if file.suffix.lower() == suffix)
+    return [file for file in files if not file.name.startswith(".")]
+
+
+def _beside(file: Path, suffix: str) -> Path:
+    """The file of the same name with a suffix, which may be in any case."""
+    spellings = ("".join(letters) for letters in product(*zip(suffix, suffix.upper(), strict=True)))
+    return next(filter(Path.exists, map(file.with_suffix, spellings)), file.with_suffix(suffix))
 
 
 def _document(where: str, path: Path) -> Iterator[Record]:

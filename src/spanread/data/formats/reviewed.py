@@ -18,6 +18,7 @@ from spanread.documents.loading import read_document
 from spanread.errors import DataError, named
 from spanread.records import Span
 from spanread.text.locate import locate
+from spanread.text.values import ValueType, day_first
 
 logger = logging.getLogger(__name__)
 
@@ -49,8 +50,10 @@ def read(records: Iterable[Record], path: Path | None, _: LoadOptions) -> Iterat
             unread[name] = None
             return
         where, answers = _labels(rows, context)
-        row = {"context": context, "question": rows[0]["question"].strip(), "answers": answers}
+        row: Row = {"context": context, "question": rows[0]["question"].strip(), "answers": answers}
         multi = isinstance(answers, list) and len(answers) > 1
+        if kind := rows[0]["type"].strip():
+            row["field"], multi = {"type": kind}, multi or kind == "list"
         yield Record(where, row | {"multi": multi, "meta": {"document": name}})
 
     yield from expand(pairs.values(), example)
@@ -63,7 +66,17 @@ def read(records: Iterable[Record], path: Path | None, _: LoadOptions) -> Iterat
 
 def _cells(value: Any) -> Row:
     row = as_row(value)
-    names = ("document", "question", "answer", "start", "end", "sentence", "correction", "error")
+    names: tuple[str, ...] = (
+        "document",
+        "question",
+        "answer",
+        "start",
+        "end",
+        "sentence",
+        "correction",
+        "error",
+    )
+    names += ("value", "type")
     cells = {name: "" if row.get(name) is None else as_text(row[name], name) for name in names}
     if blank(cells["document"]):
         raise DataError("its document is blank. Fill it in, or remove the row.")
@@ -79,8 +92,7 @@ def _labels(rows: list[Row], context: str) -> Record:
     labels, decided = [], False
     for row in reviewed:
         try:
-            meaning = read_correction(row["correction"], row["question"], context)
-            label = _label(row, meaning, context)
+            meaning, label = _corrected(row, context)
         except DataError as error:
             return Record(row["where"], error)
         decided |= meaning is not Verdict.WRONG
@@ -89,6 +101,27 @@ def _labels(rows: list[Row], context: str) -> Record:
     if reviewed and not decided:
         return Record(reviewed[0]["where"], only_rejected(reviewed[0]["correction"]))
     return Record(rows[0]["where"], labels if reviewed else None)
+
+
+def _corrected(row: Row, context: str) -> tuple[Verdict | str, Label | None]:
+    """What a correction says, and its label. In a row with a type it is a value of that type."""
+    typed, shown = row["correction"].strip(), row["value"].strip()
+    kind = ValueType.parse(row["type"].strip() or ("yes/no" if shown in ("yes", "no") else None))
+    # A tick or a cross is about the row, so of the ways to write a verdict only words count.
+    if not kind.quoted and typed not in "xX✓✔√对" and (value := kind.value(typed)):
+        return typed, Label(typed, [], value=value)
+    meaning = read_correction(typed, row["question"], context)
+    label = _label(row, meaning, context)
+    if label and meaning is Verdict.RIGHT:
+        # A spreadsheet may have reformatted the value, so it is read from the words again.
+        value = kind.value(label.text or "", day_first(context)) if kind.parsed else shown
+        label = label._replace(value=value or None)
+    elif label and isinstance(meaning, str) and row["type"].strip():
+        value, places = kind.locate(context, meaning)
+        spans = label.spans or places[:1]
+        text = " ".join(context[start:end] for start, end in spans) or meaning
+        label = Label(text, spans, retyped=True, value=value)
+    return meaning, label
 
 
 def _label(row: Row, meaning: Verdict | str, context: str) -> Label | None:

@@ -24,7 +24,7 @@ EXAMPLE_COLUMNS = ("id", "question", "answer", "score", "start", "end", "sentenc
 # These follow when the reader is an LLM.
 LLM_COLUMNS = ("generated", "unlocated")
 # A table has these columns only when they apply.
-OPTIONAL_COLUMNS = (*LLM_COLUMNS, "ocr")
+OPTIONAL_COLUMNS = ("value", "type", *LLM_COLUMNS, "ocr")
 
 
 def recognises(value: Any) -> bool:
@@ -38,6 +38,7 @@ def rows(results: Iterable[Result]) -> Iterator[Row]:
             "id": prediction["id"],
             "document": result["document"],
             "question": result["question"],
+            "type": result.get("type"),
             "correction": "",
             "error": prediction.get("error"),
             "unlocated": prediction.get("unlocated"),
@@ -48,6 +49,8 @@ def rows(results: Iterable[Result]) -> Iterator[Row]:
             prediction.get("answers", []), result["sentences"], strict=True
         ):
             row = {"answer": answer["text"], "page": answer.get("page"), "sentence": sentence}
+            if "value" in answer:
+                row["value"] = answer["value"]
             if "score" in answer:
                 row["score"] = round(answer["score"], 4)
             if answer.get("ocr"):

@@ -11,6 +11,7 @@ class Result(TypedDict):
     prediction: dict[str, Any]
     document: NotRequired[str]
     question: NotRequired[str]
+    type: NotRequired[str]
     sentences: NotRequired[list[str]]
 
 
