@@ -128,6 +128,8 @@ def forward(model: Any, batch: Sequence[Inputs], first_position: int) -> torch.T
         given["token_type_ids"] = padded(lambda inputs: inputs.types)
     if architecture.global_attention:
         given["global_attention_mask"] = padded(global_tokens)
+    if (layer := batch[0].hidden_layer) is not None:
+        return cast(torch.Tensor, model(**given, output_hidden_states=True).hidden_states[layer])
     output = model(**given)
     if "logits" in output:
         return cast(torch.Tensor, output.logits)
@@ -164,6 +166,7 @@ class TorchRuntime:
         self._model.eval()
         with torch.inference_mode(), quiet_transformers():
             while todo := [at for at in range(len(batch)) if at not in results]:
+                todo = [at for at in todo if batch[at].hidden_layer == batch[todo[0]].hidden_layer]
                 for group in like_lengths([len(batch[at].ids) for at in todo], self._budget):
                     places = [todo[at] for at in group]
                     if not (outputs := self._outputs([batch[at] for at in places])):

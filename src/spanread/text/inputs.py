@@ -45,6 +45,8 @@ class Inputs:
     question: slice
     context: slice
     options: tuple[slice, ...] = ()
+    # If this is given, the rows are the hidden states after that many layers, and not logits.
+    hidden_layer: int | None = None
     # Only the onnx runtime uses these two. `between_layers` takes the number of finished layers
     # and the states, and returns the rows to keep, or None to keep all.
     int8: bool = False

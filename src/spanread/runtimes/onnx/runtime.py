@@ -110,6 +110,8 @@ class OnnxRuntime:
         found = stack[0](feed | {"rows": kept})
         for done, session in enumerate(stack[1:]):
             states = States(*found)
+            if done == inputs.hidden_layer:
+                return states.x
             # A dropped token is still attended to in this one layer, whose keys are made already.
             rows = inputs.between_layers(done, states) if inputs.between_layers else None
             if rows is None or not self._folder.architecture.skimmable:
