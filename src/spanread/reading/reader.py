@@ -11,6 +11,7 @@ from spanread.errors import DataError, ModelError
 from spanread.models.settings import Settings
 from spanread.reading.options import ReadOptions
 from spanread.reading.scores import RawScores, decode
+from spanread.reading.typed import read_typed
 from spanread.records import Answer, Answers, BadRecord, Document, Example, Prediction
 
 if TYPE_CHECKING:
@@ -57,7 +58,8 @@ class BaseReader(ABC):
         self, examples: Iterable[ExampleOrError | Mapping[str, Any]], **options: Any
     ) -> Iterator[Prediction]:
         """One prediction for each example, lazily and in order. A failed one has its `error`."""
-        return self.read(_records(examples), self.options.replace(**options))
+        chosen = self.options.replace(**options)
+        return read_typed(self.read, _records(examples), chosen, self.settings)
 
     def evidence(
         self, examples: Iterable[ExampleOrError | Mapping[str, Any]]
