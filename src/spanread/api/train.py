@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from spanread.api.fields import HEAD, KEYS, TrainedFields, for_fine_tuning, train_fields
 from spanread.api.reader import Reader
 from spanread.api.saving import SavedModel
+from spanread.data.formats.base import LoadOptions
 from spanread.data.loading import Sources, load
+from spanread.data.questions import Questions
 from spanread.errors import DataError, require
 from spanread.reading.reader import BaseReader
 from spanread.records import Example
@@ -50,18 +53,36 @@ def train(
     recipe: str | Path | None = None,
     columns: Mapping[str, str] | None = None,
     corrections: str | os.PathLike[str] | None = None,
+    questions: Questions | None = None,
     progress: Callable[[Iterable[Any], int, int, str], Iterable[Any]] = lambda steps, *_: steps,
     **keys: Any,
-) -> Trained:
+) -> Trained | TrainedFields:
     """Train on `data` into the folder `output`, or resume the same run there.
 
     `data` and `dev` are anything that `load` takes. Without `dev` or `folds`, some documents are
     held back. `recipe` is a TOML file, and `keys` (`base`, `epochs`, `folds`...) override its keys.
 
+    A grid, whose fields are `questions`, or a reviewed table of answers trains the `fields` head in
+    seconds. Another `head`, or any setting of fine-tuning, fine-tunes the whole model.
+
     `unlabelled` examples or documents are labelled by `teacher`, or else by a model that is first
     trained on `data`. With a teacher, `data` may be None. With `llm`, the address of an
     OpenAI-compatible endpoint, `teacher` is a name there.
     """
+    options: LoadOptions = {"columns": columns, "questions": questions, "reviewed_only": True}
+    examples = [] if data is None else load(data, corrections=corrections, **options)
+    others = {
+        "dev": dev,
+        "unlabelled": unlabelled,
+        "teacher": teacher,
+        "llm": llm,
+        "recipe": recipe,
+    }
+    given = {key: value for key, value in (keys | others).items() if value is not None}
+    if _trains_fields(data, examples, given):
+        _require_labels(examples, "training")
+        return train_fields(examples, output, given.get("base"), given.get("device"), progress)
+
     needed = "torch", "transformers", "accelerate", "pydantic", "matplotlib", "sklearn"
     require("train", "Training", *needed)
     from spanread.data.unlabelled import load_unlabelled
@@ -72,7 +93,7 @@ def train(
         if teacher is None:
             raise DataError("--llm needs the endpoint's name for a model. Add --teacher NAME.")
         teacher = Reader.load(str(teacher), llm=llm)
-    examples = [] if data is None else load(data, columns=columns, corrections=corrections)
+    examples = for_fine_tuning(examples)
     wanted = unlabelled is not None or teacher is not None or "rounds" in asked.model_fields_set
     rounds = asked.rounds if wanted else 0
     texts = [e for e in examples if not e.labelled] if rounds or asked.adapt_epochs else []
@@ -89,7 +110,7 @@ def train(
 
     dev_examples: list[Example] = []
     if dev is not None:
-        _require_labels(dev_examples := load(dev, columns=columns), "dev")
+        _require_labels(dev_examples := for_fine_tuning(load(dev, **options)), "dev")
         dev_examples = _labelled(dev_examples, "dev")
 
     from spanread.training.session import train_run
@@ -110,6 +131,25 @@ def train(
         record["recipe"],
         **{key: result[key] for key in ("folds", "intervals", "dev_scores") if key in result},
     )
+
+
+def _trains_fields(data: Sources | None, examples: list[Example], given: dict[str, Any]) -> bool:
+    """Whether the `fields` head was asked for, or is the default for this data."""
+    grid = any(example.name and example.type for example in examples)
+    tuning = sorted(given.keys() - KEYS)
+    if given.get("head") == HEAD or (grid and not given.keys() & {"head", "recipe"}):
+        if tuning:
+            raise DataError(
+                f"{tuning[0]} is a setting of fine-tuning, and the fields head learns on a frozen "
+                "encoder and cross-validates itself. Leave it out, or fine-tune with --head span."
+            )
+        return True
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    tables = isinstance(paths, list | tuple) and all(
+        str(path).lower().endswith((".csv", ".tsv", ".xlsx")) for path in paths
+    )
+    reviewed = tables and all(example.meta.keys() == {"document"} for example in examples)
+    return reviewed and not (tuning or given.keys() & {"head", "base"})
 
 
 def _refuse_idle_options(asked: "Recipe", unlabelled: bool, rounds: int, teacher: bool) -> None:

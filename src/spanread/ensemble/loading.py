@@ -4,10 +4,12 @@ from pathlib import Path
 
 from spanread.ensemble.reader import BlendReader
 from spanread.ensemble.stacker import Stacker
+from spanread.heads.fields.reader import FieldsReader
 from spanread.heads.registry import head_of, reader_for
 from spanread.models.folder import ModelFolder
 from spanread.models.hub import ENGLISH_MODEL
 from spanread.models.manifest import Manifest, is_blend
+from spanread.models.stored import FolderKind, folder_kind
 from spanread.reading.default import DefaultReader
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import BaseReader
@@ -32,6 +34,8 @@ def open_reader(
             stacker = Stacker.read(path, manifest.stacker) if manifest.stacker else None
             members = [open_model(path / member, exact=True) for member in manifest.members]
             return BlendReader(members, manifest, options, stacker)
+        if folder_kind(path) is FolderKind.FIELDS:
+            return FieldsReader.open(path, open_model, default)
         folder = ModelFolder.open(name)
         folder.windowing(options.window, options.overlap, options.max_answer_tokens)
         int8 = not exact and folder.int8
@@ -39,4 +43,7 @@ def open_reader(
         opened = open_runtime(folder, runtime, device, threads, int8, outputs)
         return reader_for(folder, opened, options)
 
-    return DefaultReader(open_model(english), open_model) if model is None else open_model(model)
+    def default() -> BaseReader:
+        return DefaultReader(open_model(english), open_model)
+
+    return default() if model is None else open_model(model)

@@ -58,6 +58,11 @@ class ModelFolder:
                 f"{model} combines several models, and this takes one. Give one of the model "
                 f"folders inside it, such as {inner}."
             )
+        if folder.kind is FolderKind.FIELDS:
+            raise ModelError(
+                f"{model} holds fields that were learned on a frozen encoder, and this takes a "
+                "whole model. To learn from more rows, run `spanread train` on all of them."
+            )
         if folder.kind is FolderKind.UNFINISHED:
             raise ModelError(
                 f"{model} is a training run that has not finished. The same `spanread train` "

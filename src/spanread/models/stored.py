@@ -49,6 +49,8 @@ ADAPTER_WEIGHTS_FILE, ADAPTER_CONFIG_FILE = "adapter_model.safetensors", "adapte
 # What spanread adds to one model, and the report of `tune`.
 SETTINGS_FILE, PROVENANCE_FILE, PROBES_FILE = "spanread.json", "learned.json", "probes.npz"
 TUNING_FILE = "tuning.json"
+# A `fields` head.
+FIELDS_FILE, FIELD_WEIGHTS_FILE = "fields.json", "fields.safetensors"
 # A training run.
 RUN_FILE, CHECKPOINT_FILE = "run.json", "checkpoint.pt"
 METRICS_FILE, CURVES_FILE = "metrics.jsonl", "curves.png"
@@ -92,6 +94,7 @@ class FolderKind(Enum):
     TRAINED = auto()
     TUNED = auto()
     BLEND = auto()
+    FIELDS = auto()
     UNFINISHED = auto()
 
 
@@ -101,6 +104,8 @@ def folder_kind(folder: Path) -> FolderKind:
 
     if has(MANIFEST_FILE):
         return FolderKind.BLEND
+    if has(FIELD_WEIGHTS_FILE) or (has(FIELDS_FILE) and not has(CONFIG_FILE)):
+        return FolderKind.FIELDS
     if has(RUN_FILE, FOLDED_RUN_FILE, FOLDS_FILE) and not weight_files(folder):
         return FolderKind.UNFINISHED
     if has(TUNING_FILE):

@@ -50,6 +50,10 @@ class DefaultReader(BaseReader):
     ) -> Iterator[RawScores | BadRecord]:
         return self._route(records, lambda one, run: one.read_scores(run, options))
 
+    def span_reader(self, example: Example) -> BaseReader:
+        """The span model for an example's language."""
+        return self._open(name) if (name := model_for_language(example)) else self.english
+
     def with_runtimes(self, wrap: Callable[[Runtime], Runtime]) -> BaseReader:
         def open_model(name: str) -> BaseReader:
             return self._open(name).with_runtimes(wrap)

@@ -12,6 +12,11 @@ def other_models() -> list[str]:
     return [CHINESE_MODEL] * SHIPPED[CHINESE_MODEL].exists() + [MULTILINGUAL_MODEL]
 
 
+def language_of(example: Example) -> str:
+    """The name of the group of languages that one default model reads."""
+    return {None: "English", CHINESE_MODEL: "Chinese"}.get(model_for_language(example), "other")
+
+
 def model_for_language(example: Example) -> str | None:
     """The model for an example that is not all in English, and None for one that is.
 

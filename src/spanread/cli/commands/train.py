@@ -9,11 +9,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import spanread
-from spanread.cli.data_options import PATH, data_options, device_option, int_option, output_option
+from spanread.cli.data_options import (
+    PATH,
+    data_options,
+    device_option,
+    int_option,
+    output_option,
+    questions_option,
+)
 from spanread.cli.display import echo_scores
 from spanread.cli.progress import progress
 
 if TYPE_CHECKING:
+    from spanread.api.fields import TrainedFields
     from spanread.api.train import Trained
 
 
@@ -41,7 +49,9 @@ def _recipe_keys(
 @click.option(
     "--base", metavar="MODEL", help="A Hub id or folder to start from. Default: by the data."
 )
-@click.option("--head", metavar="NAME", help="Such as span, tag or choice. Default: by the data.")
+@click.option(
+    "--head", metavar="NAME", help="Such as fields, span, tag or choice. Default: by the data."
+)
 @int_option("--layers", help="Keep only the base's first N layers.")
 @int_option("--lora", metavar="RANK", help="Train a small LoRA adapter of this rank, such as 16.")
 @int_option("--frozen-layers", help="Leave the embeddings and the lowest N layers as they are.")
@@ -87,15 +97,19 @@ def _recipe_keys(
     callback=_recipe_keys,
     help="Any recipe key. Repeatable.",
 )
+@questions_option
 @data_options
 def command(data: tuple[Path, ...], output: Path, keys: dict[str, Any], **options: Any) -> None:
     """Train a reader on labelled data.
 
-    RUN becomes a folder that --model opens. If a run is stopped, the same command resumes it.
+    RUN becomes a folder that --model opens. A grid or a reviewed table is learned in seconds, in
+    the base install. Other data, or another --head, fine-tunes a model; if such a run is stopped,
+    the same command resumes it.
 
     \b
     Examples:
-      spanread train reviewed.csv -o my-reader
+      spanread train grid.csv --questions fields.csv -o my-fields
+      spanread train reviewed.csv -o my-reader --head span
       spanread train nbme/ -o run --recipe recipes/nbme.toml
       spanread train train.json --dev dev.json -o run --base google-bert/bert-base-chinese
       spanread train nbme/ -o run --folds 5 --adapt 3 --unlabelled nbme/patient_notes.csv
@@ -112,7 +126,22 @@ def command(data: tuple[Path, ...], output: Path, keys: dict[str, Any], **option
         click.echo(f"The model is in {output}.")
 
 
-def _show(trained: "Trained") -> None:
+def _show_fields(trained: "TrainedFields") -> None:
+    click.echo("Cross-validated scores (F1; accuracy for yes/no and options)")
+    for field in trained.fields:
+        score = "-" if field.score is None else f"{field.score:.1f}"
+        note = "" if field.learned else ", left to the ordinary reader"
+        click.echo(
+            f"  {field.name:<26} {score:>5}  {field.rows:,} row{'s' * (field.rows != 1)}{note}"
+        )
+
+
+def _show(trained: "Trained | TrainedFields") -> None:
+    from spanread.api.fields import TrainedFields
+
+    if isinstance(trained, TrainedFields):
+        _show_fields(trained)
+        return
 
     for number, scores in enumerate(trained.folds, 1):
         click.echo(f"Fold {number}: " + ", ".join(f"{k} {v:.2f}" for k, v in scores.items()))
