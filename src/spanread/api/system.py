@@ -9,7 +9,14 @@ from typing import Any
 
 from spanread.metrics.evaluation import System
 from spanread.models.hub import hub_revision
-from spanread.models.stored import CARD_FILE, MANIFEST_FILE, SMALL_FILES, weight_files
+from spanread.models.stored import (
+    CARD_FILE,
+    FIELD_WEIGHTS_FILE,
+    FIELDS_FILE,
+    MANIFEST_FILE,
+    SMALL_FILES,
+    weight_files,
+)
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import BaseReader
 
@@ -73,7 +80,8 @@ def _identity(reader: BaseReader) -> tuple[str, str]:
         return published
     files = {p / MANIFEST_FILE for leaf in leaves for p in leaf.parents if p.is_relative_to(root)}
     for leaf in leaves:
-        files.update(weight_files(leaf), (leaf / n for n in SMALL_FILES if n != CARD_FILE))
+        names = (*SMALL_FILES, FIELDS_FILE, FIELD_WEIGHTS_FILE)
+        files.update(weight_files(leaf), (leaf / name for name in names if name != CARD_FILE))
     return root.name, _digest(sorted(path for path in files if path.is_file()))
 
 
