@@ -48,6 +48,8 @@ class Architecture:
     token_types: bool = False
     # It must be told which tokens attend to the whole window.
     global_attention: bool = False
+    # A checkpoint that was saved for generation has a decoder that can score options as its output.
+    scores_text: bool = False
 
 
 _BERT = Architecture(graph="bert", tokenizer="wordpiece", block_mask=True, skimmable=True)
@@ -103,6 +105,7 @@ ARCHITECTURES = {
     ),
     "mobilebert": Architecture(tokenizer="wordpiece"),
     "mpnet": Architecture(shifted_positions=True),
+    "t5": Architecture(names=WeightNames(word_embeddings="shared"), scores_text=True),
     "xlnet": Architecture(context_first=True, token_types=True),
 }
 
