@@ -8,7 +8,6 @@ against the model's own threshold, so no score depends on a threshold that the u
 import math
 from collections import deque
 from dataclasses import replace
-from itertools import groupby
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from spanread.reading.batching import ReadingTask
 from spanread.reading.ranking import retrieval_scores
 from spanread.skimming.features import word_features
 from spanread.skimming.pruning import Skim, SkimmingReader
-from spanread.text.inputs import Inputs, Window, as_slice
+from spanread.text.inputs import Inputs, Window
 
 # Windows are read in rounds whose size does not depend on the machine, and so nor do results.
 _FIRST_ROUND, _LARGEST_ROUND = 2, 16
@@ -34,7 +33,7 @@ class BestFirst:
     def __init__(
         self, reader: SkimmingReader, question: str, windows: list[Window], search: SpanSearch
     ) -> None:
-        self._question, self._windows, self._search = question, windows, search
+        self._question, self.windows, self._search = question, windows, search
         self._reader, settings = reader, reader.settings
         many = len(windows) > _FIRST_ROUND
         self._retrieval_scores = (
@@ -64,30 +63,11 @@ class BestFirst:
             found.append(replace(candidate, cost=max(p.cost for p in [*found[-1:], candidate])))
             if len(found) == count:
                 break
-            other = [window.document != candidate.document for window in self._windows]
+            other = [window.document != candidate.document for window in self.windows]
             self._unread = deque(w for w in self._unread if other[w])
             self._skimmed = {w: self._skimmed[w] for w in sorted(self._skimmed) if other[w]}
             yield from self._settle()
         return found
-
-    def coverage(self) -> tuple[float, tuple[tuple[int, int, int], ...]]:
-        """The share of the tokens that was read, and each unread (document, start, end)."""
-        if len(self.read) == len(self._windows):
-            return 1.0, ()
-        total = missed = 0
-        unread = []
-        texts = groupby(enumerate(self._windows), lambda w: (w[1].document, w[1].tokens))
-        for (number, tokens), group in texts:
-            wanted, seen = np.zeros((2, len(tokens)), bool)
-            for at, window in group:
-                wanted[as_slice(window.stretch)] = True
-                seen[as_slice(window.stretch)] |= at in self.read
-            left = wanted & ~seen
-            total, missed = total + int(wanted.sum()), missed + int(left.sum())
-            edges = np.flatnonzero(np.diff(left, prepend=False, append=False))
-            for first, stop in edges.reshape(-1, 2):
-                unread.append((number, int(tokens.starts[first]), int(tokens.ends[stop - 1])))
-        return 1 - missed / total, tuple(unread)
 
     def _settle(self) -> ReadingTask[None]:
         """Read until the best span is confident, or the likeliest windows were read in full."""
@@ -95,12 +75,12 @@ class BestFirst:
         margin = self._search.margin
         if not self._skimmed or margin >= self._confident + _RISE:
             return
-        if len(self._windows) == 1 and (margin < self._confident - _FALL or not self._abstains):
+        if len(self.windows) == 1 and (margin < self._confident - _FALL or not self._abstains):
             return
         count = 1 + len(self._skimmed) // _WINDOWS_PER_REREADING
         by_words = sorted(self._skimmed, key=lambda w: -self._retrieval_scores[w])[:count]
         by_probes = sorted(self._skimmed, key=lambda w: -self._skimmed[w].odds)[:count]
-        leading = [w for w in self._skimmed if self._windows[w] is self._search.window]
+        leading = [w for w in self._skimmed if self.windows[w] is self._search.window]
         yield from self._read(sorted({*by_words, *by_probes, *leading}), skim=False)
         yield from self._read_on(self._confident)
 
@@ -127,13 +107,13 @@ class BestFirst:
         outputs = yield [self._inputs(at, skim) for at in chosen]
         for at, logits in zip(chosen, outputs, strict=True):
             if at in self.read:
-                self._search.forget(self._windows[at])
+                self._search.forget(self.windows[at])
             self.read.add(at)
-            for side, cut in self._search.add(self._windows[at], self._reader.finite(logits)):
+            for side, cut in self._search.add(self.windows[at], self._reader.finite(logits)):
                 self._cut_spans[at + side] = max(cut, self._cut_spans.get(at + side, cut))
 
     def _inputs(self, at: int, skim: bool) -> Inputs:
-        window, skimmer = self._windows[at], self._reader.skimmer
+        window, skimmer = self.windows[at], self._reader.skimmer
         inputs = replace(window.inputs, int8=self._reader.int8)
         # Skimming was learned on prose, and would drop the wrong rows of a table.
         cells = window.cells(window.stretch)

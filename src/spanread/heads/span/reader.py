@@ -12,6 +12,7 @@ from spanread.models.settings import Settings
 from spanread.reading.batching import ReadingTask
 from spanread.reading.model import Query
 from spanread.reading.prompt import prompt
+from spanread.reading.ranking import coverage
 from spanread.records import Answer, Example, Prediction
 from spanread.skimming.pruning import SkimmingReader
 from spanread.text.inputs import Floats, Window
@@ -33,7 +34,7 @@ class SpanReader(SkimmingReader):
             wanted = span.threshold_margin(self.settings, options.threshold)
         candidates = yield from reading.n_best(options.top_k, wanted)
         answers = span_answers(iter(candidates), example, self.settings, options)
-        share, unread = reading.coverage()
+        share, unread = coverage(reading.windows, reading.read)
         return Prediction(example.id, answers, share, unread=unread)
 
     def _answered(self, prediction: Prediction) -> bool:

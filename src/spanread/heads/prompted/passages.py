@@ -1,0 +1,82 @@
+"""Cutting documents into passages of whole sentences, and quoting the sentence that mattered."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from spanread.records import Answer, Document
+from spanread.text.inputs import Floats, Window
+from spanread.text.running import around_running
+from spanread.text.sentences import sentence_spans
+from spanread.text.tokens import CleanedTokens, Ints, Tokenizer, Tokens
+from spanread.text.windows import windows
+
+# A run of more tokens than this with no full stop is cut into parts.
+_LONGEST_SENTENCE = 160
+# The cleaned text has no line ends. A blank line, a bullet or a short line ends a sentence too.
+_BREAK = re.compile(
+    r"\n[ \t\r]*\n[ \t\r\n]*+(?![\fa-z])|\n(?=[ \t]*[-*•] )|^[^\n\f]{1,40}\n(?=[A-Z])", re.MULTILINE
+)
+_known: WeakKeyDictionary[Tokens, Ints] = WeakKeyDictionary()
+
+
+def sentence_edges(tokens: Tokens) -> Ints:
+    """The first token of each sentence, and then the number of tokens."""
+    if tokens not in _known:
+        starts = [start for start, _ in sentence_spans(tokens.shown.text)]
+        breaks = [found.end() for found in _BREAK.finditer(tokens.text)]
+        cuts = {0, len(tokens)}
+        cuts.update(tokens.shown.ends.searchsorted(starts, "right").tolist())
+        cuts.update(tokens.ends.searchsorted(breaks, "right").tolist())
+        firsts = [
+            first + part.start
+            for first, stop in pairwise(sorted(cuts))
+            for part in windows(stop - first, _LONGEST_SENTENCE, 0)
+        ]
+        _known[tokens] = np.array([*firsts, len(tokens)], np.int32)
+    return _known[tokens]
+
+
+def passages(tokenizer: Tokenizer, texts: list[Tokens], room: int, size: int) -> list[Window]:
+    """Each text whole if it has at most `room` tokens, and otherwise in parts of about `size`."""
+    found = (
+        Window(tokenizer, None, tokens, stretch, number)
+        for number, tokens in enumerate(texts)
+        for stretch in ([range(len(tokens))] if len(tokens) <= room else _parts(tokens, size, room))
+    )
+    return [passage for passage in found if passage.solid.any()]
+
+
+def _parts(tokens: Tokens, size: int, room: int) -> Iterator[range]:
+    start = 0
+    for edge, following in pairwise([*sentence_edges(tokens).tolist()[1:], None]):
+        if following is None or following - start > size:
+            yield from (
+                range(start + part.start, start + part.stop)
+                for part in windows(edge - start, room, 0)
+            )
+            start = edge
+
+
+def supporting_sentence(
+    documents: Sequence[Document], read: Sequence[Window], attention: Floats
+) -> Answer:
+    """The sentence that drew the most `attention`, which has a number for each token read."""
+    weighed, at = [], 0
+    for passage in read:
+        edges, stretch = sentence_edges(passage.tokens), passage.stretch
+        paid = attention[at : (at := at + len(stretch))] * passage.solid
+        first = int(edges.searchsorted(stretch.start, "right")) - 1
+        for start, stop in pairwise(edges[first : edges.searchsorted(stretch.stop) + 1].tolist()):
+            if passage.tokens.quotable[start:stop].any():
+                own = paid[max(0, start - stretch.start) : stop - stretch.start]
+                weighed.append((own.sum() / len(own) ** 0.5, passage, start, stop))
+    _, passage, start, stop = max(weighed, key=lambda one: one[0])
+    tokens, document = passage.tokens, documents[passage.document]
+    assert isinstance(tokens, CleanedTokens)
+    solid = start + np.flatnonzero(tokens.quotable[start:stop])
+    spans = tokens.cleaned.to_document(tokens.places[solid[0], 0], tokens.places[solid[-1], 1])
+    return Answer.quote(document, around_running(document.text, spans))
