@@ -39,8 +39,9 @@ class Document:
 class Answer:
     """A gold or predicted answer.
 
-    `spans` has one item per fragment. It is empty for a chosen option, and for a gold answer that
-    is known only by its text. A `generated` answer is in a language model's own words, and its
+    `spans` has one item per fragment. It is empty for a gold answer that is known only by its
+    text. For a chosen option it is the supporting sentence, if the reader gives one.
+    A `generated` answer is in a language model's own words, and its
     `spans` are the evidence that the model quoted. An `ocr` answer is on a scanned page, so its
     characters may be misread. `value` is what the words mean, such as a date in ISO form or the
     verdict on a yes/no question. `surroundings` serve only to show the answer in a notebook, and
@@ -194,7 +195,10 @@ def _html(answers: Sequence[Answer], otherwise: str = "No answer.", remark: str 
     texts: dict[tuple[object, int], list[tuple[Surroundings, Mark]]] = {}
     for number, answer in enumerate(answers, 1):
         details = ", ".join(answer.details)
-        items.append(f"<li><b>{escape(answer.text)}</b> <small>{escape(details)}</small></li>")
+        words = f"<b>{escape(answer.value or answer.text)}</b>"
+        if answer.value and answer.value != answer.text:
+            words += f": {escape(answer.text)}"
+        items.append(f"<li>{words} <small>{escape(details)}</small></li>")
         if around := answer.surroundings:
             mark = Mark(answer.spans, number=number, label=details)
             texts.setdefault((answer.document, around.key), []).append((around, mark))

@@ -19,7 +19,7 @@ def show_answers(prediction: Prediction, documents: Sequence[Document]) -> str:
     blocks = []
     for rank, answer in enumerate(prediction.answers, 1):
         number = f"{rank}. " if len(prediction.answers) > 1 else ""
-        lines = [number + click.style(_one_line(answer.text), bold=True)]
+        lines = [number + click.style(_one_line(answer.value or answer.text), bold=True)]
         if answer.spans:
             text = texts[answer.document]
             for within in sentences_shown(text, answer.spans, apart=answer.generated):

@@ -5,6 +5,7 @@ from pathlib import Path
 from spanread.ensemble.reader import BlendReader
 from spanread.ensemble.stacker import Stacker
 from spanread.heads.fields.reader import FieldsReader
+from spanread.heads.prompted.reader import PromptedReader, takes_prompts
 from spanread.heads.registry import head_of, reader_for
 from spanread.models.folder import ModelFolder
 from spanread.models.hub import ENGLISH_MODEL
@@ -25,6 +26,7 @@ def open_reader(
     device: str | None = None,
     threads: int | None = None,
     english: str = ENGLISH_MODEL,
+    verdicts: bool = True,
 ) -> BaseReader:
     """With no `model`, this reads English with `english` and the rest with a multilingual one."""
 
@@ -37,6 +39,8 @@ def open_reader(
         if folder_kind(path) is FolderKind.FIELDS:
             return FieldsReader.open(path, open_model, default)
         folder = ModelFolder.open(name)
+        if takes_prompts(folder):
+            return PromptedReader.open(folder, options, threads)
         folder.windowing(options.window, options.overlap, options.max_answer_tokens)
         int8 = not exact and folder.int8
         outputs = head_of(folder.settings).outputs(folder.settings)
@@ -44,6 +48,6 @@ def open_reader(
         return reader_for(folder, opened, options)
 
     def default() -> BaseReader:
-        return DefaultReader(open_model(english), open_model)
+        return DefaultReader(open_model(english), open_model, verdicts)
 
     return default() if model is None else open_model(model)

@@ -25,7 +25,13 @@ ENGLISH_MODEL = "deepset/tinyroberta-squad2"
 # The name of the adapter that ships in the package. No Hub id has a colon.
 CHINESE_MODEL = "spanread:chinese"
 SHIPPED = {CHINESE_MODEL: Path(__file__).parent / "chinese"}
-_PINNED = {ENGLISH_MODEL: "12b287c9df677e28b07f0a023850dba68c997dbf"}
+# The default for English questions with options, and for yes/no questions.
+OPTIONS_MODEL = "google/flan-t5-base"
+_PINNED = {
+    ENGLISH_MODEL: "12b287c9df677e28b07f0a023850dba68c997dbf",
+    OPTIONS_MODEL: "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
+}
+_PURPOSES = {OPTIONS_MODEL: " (about 1 GB, once) for yes/no questions and options"}
 _CANNOT_STORE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 
@@ -97,7 +103,9 @@ def _fetch(repo: str, revision: str | None, weights: bool) -> Path:
         return folder
     _reach(repo, revision, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
     offered = weights_among(hub.list_repo_files(repo, revision=revision))
-    log.info("Downloading %s from the Hugging Face Hub.", repo)
+    # A large download that nobody named is a warning, which Python shows with no logging set up.
+    level = logging.WARNING if repo in _PURPOSES else logging.INFO
+    log.log(level, "Downloading %s from the Hugging Face Hub%s.", repo, _PURPOSES.get(repo, ""))
     folder = _download_small_files(repo, revision)
     if weights and offered:
         hub.snapshot_download(repo, revision=folder.name, allow_patterns=offered)

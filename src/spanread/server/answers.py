@@ -14,6 +14,7 @@ from spanread.reading.reader import BaseReader, ExampleOrError
 from spanread.records import BadRecord, Prediction
 from spanread.server import schemas
 from spanread.server.limits import Limits
+from spanread.text.values import ValueType
 
 
 class Question(NamedTuple):
@@ -47,6 +48,7 @@ def _question(row: Any, number: int, options: dict[str, Any]) -> Question:
             raise DataError("it names a model, and a server has only the one that it started with.")
         fields = example.model_dump(exclude=set(schemas.Options.model_fields))
         record = example_from_dict(fields, str(number), labels=False)
+        record = replace(record, type=example.type and str(ValueType.parse(example.type)))
         return Question(record, options | example.given())
     except DataError as error:
         name = row.get("id") if isinstance(row, dict) else None

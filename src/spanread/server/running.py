@@ -10,7 +10,7 @@ from fastapi import FastAPI
 
 from spanread.errors import DataError, ModelError
 from spanread.heads.registry import HEADS
-from spanread.models.hub import is_cached
+from spanread.models.hub import OPTIONS_MODEL, is_cached
 from spanread.models.machine import cores
 from spanread.reading.default import DefaultReader
 from spanread.reading.languages import other_models
@@ -44,18 +44,20 @@ def bind(host: str, port: int, key: str | None) -> socket.socket:
     return bound
 
 
-def with_models_open(reader: BaseReader, download: bool) -> BaseReader:
+def with_models_open(reader: BaseReader, multilingual: bool, options: bool = False) -> BaseReader:
     """Open the default reader's models now, so that no request has to download or open one."""
     if not isinstance(reader, DefaultReader):
         return reader
-    names = [name for name in other_models() if download or is_cached(name)]
+    downloads = dict.fromkeys(other_models(), multilingual) | {OPTIONS_MODEL: options}
+    names = [name for name, download in downloads.items() if download or is_cached(name)]
     others = {name: reader.open_model(name) for name in names}
 
     def opened(name: str) -> BaseReader:
         if name not in others:
+            flag = "--options-model" if name == OPTIONS_MODEL else "--multilingual"
             raise ModelError(
-                "a server downloads nothing during a request. Start it with --multilingual, "
-                "or with a --model that reads this script."
+                f"a server downloads nothing during a request. Start it with {flag}, "
+                "or with a --model that reads such questions."
             )
         return others[name]
 

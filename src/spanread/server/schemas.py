@@ -47,6 +47,9 @@ class Example(Options):
     )
     multi: bool | None = Field(None, description="All the answers are wanted.")
     title: str | None = None
+    type: str | None = Field(
+        None, description='"yes/no" asks for a verdict and "text" for a quotation, in any wording.'
+    )
 
 
 class Answer(BaseModel):
@@ -54,8 +57,13 @@ class Answer(BaseModel):
     spans: list[tuple[int, int]] = Field(
         [], description="Each fragment's half-open offsets, in code points (not UTF-16 units)."
     )
+    value: str | None = Field(
+        None, description='What the words mean: for a yes/no question, "yes" or "no".'
+    )
     score: float | None = None
-    choice: int | None = Field(None, description="The chosen option's position, from 0.")
+    choice: int | None = Field(
+        None, description="The chosen option's position, from 0. Any `spans` are its evidence."
+    )
     document: str | int | None = Field(None, description="The position of its text, in a list.")
     page: int | None = Field(None, description="Its page, from 1, if the text has pages.")
     ocr: bool = Field(False, description="It is on a scanned page, and may have been misread.")

@@ -1,7 +1,7 @@
 """How well stretches of a document match a question's words (BM25)."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import count, pairwise
 
 import numpy as np
@@ -71,3 +71,9 @@ def match(question: str, stretches: Sequence[tuple[WordIndex, Ints, Ints]]) -> N
         rarity = np.log1p((len(scores) - holders + 0.5) / (holders + 0.5))
         scores += rarity * counts / (counts + _SATURATION) / len(phrase)
     return scores
+
+
+def overlap(question: str, text: str, ignored: Collection[str]) -> float:
+    """The share of a question's words, apart from the `ignored` ones, that a text has."""
+    asked = {_stem(word) for word in WORD.findall(question) if word.lower() not in ignored}
+    return len(asked.intersection(map(_stem, WORD.findall(text)))) / max(1, len(asked))

@@ -39,13 +39,15 @@ def command(
     """Answer one question in a document's own words.
 
     Reads .txt, .md, .pdf, .docx and .html files, folders of them, --text, or standard input.
-    Several documents give one ranking.
+    Several documents give one ranking. A yes/no question gets a verdict and its sentence.
 
     \b
     Examples:
       spanread ask "When does the lease end?" lease.pdf
       spanread ask "Which data sets are used?" papers/ --top-k 5
       spanread ask "Who signed?" --text "Signed by the tenant." --json
+      spanread ask "Is smoking allowed?" lease.pdf
+      spanread ask "Who pays for water?" lease.pdf --choice tenant --choice landlord
       cat notes.txt | spanread ask "What was prescribed?"
       spanread ask "Who pays?" lease.pdf --llm http://localhost:8080/v1 --model NAME
     """

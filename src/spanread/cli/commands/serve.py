@@ -33,6 +33,11 @@ _limit = partial(count_option, show_default=True)
     is_flag=True,
     help="First download the default models for Chinese and other languages, if not cached.",
 )
+@click.option(
+    "--options-model",
+    is_flag=True,
+    help="First download the default model for options and yes/no (1 GB), if it is not cached.",
+)
 @_limit("--max-body-mb", "body_mb", default=Limits.body_mb, help="The size of the largest request.")
 @_limit("--max-questions", "questions", default=Limits.questions, help="The most in a request.")
 @_limit(
@@ -44,7 +49,7 @@ _limit = partial(count_option, show_default=True)
 )
 @reading_options
 def command(
-    host: str, port: int, multilingual: bool, reading: dict[str, Any], **limits: int
+    host: str, port: int, multilingual: bool, options_model: bool, reading: dict[str, Any], **limits: int
 ) -> None:
     """Answer over HTTP, and in a page for the browser.
 
@@ -62,13 +67,14 @@ def command(
     from spanread.server.routes import create_app
     from spanread.server.running import bind, run, warm_up, with_models_open
 
-    if multilingual and "model" in reading:
-        raise DataError("--multilingual is for the default models. Leave it out with --model.")
+    if (multilingual or options_model) and "model" in reading:
+        flag = "--multilingual" if multilingual else "--options-model"
+        raise DataError(f"{flag} is for the default models. Leave it out with --model.")
     key = os.environ.get(KEY_VARIABLE, "").strip() or None
     if key and not (key.isascii() and key.isprintable()):
         raise DataError(f"{KEY_VARIABLE} cannot go in an HTTP header. Use printable ASCII.")
     with bind(host, port, key) as bound:
-        reader = with_models_open(spanread.Reader.load(**reading), multilingual)
+        reader = with_models_open(spanread.Reader.load(**reading), multilingual, options_model)
         if "llm" not in reading:
             warm_up(reader)
         local, private = is_loopback(host), _private_prefixes(reading)

@@ -47,7 +47,7 @@ def passages(tokenizer: Tokenizer, texts: list[Tokens], room: int, size: int) ->
         for number, tokens in enumerate(texts)
         for stretch in ([range(len(tokens))] if len(tokens) <= room else _parts(tokens, size, room))
     )
-    return [passage for passage in found if passage.solid.any()]
+    return [passage for passage in found if passage.quotable.any()]
 
 
 def _parts(tokens: Tokens, size: int, room: int) -> Iterator[range]:
@@ -68,12 +68,14 @@ def supporting_sentence(
     weighed, at = [], 0
     for passage in read:
         edges, stretch = sentence_edges(passage.tokens), passage.stretch
-        paid = attention[at : (at := at + len(stretch))] * passage.solid
+        shown = passage.tokens.shown
+        words = [any(map(str.isalnum, shown.text[shown.starts[n] : shown.ends[n]])) for n in stretch]
+        paid = attention[at : (at := at + len(stretch))] * words
         first = int(edges.searchsorted(stretch.start, "right")) - 1
         for start, stop in pairwise(edges[first : edges.searchsorted(stretch.stop) + 1].tolist()):
             if passage.tokens.quotable[start:stop].any():
                 own = paid[max(0, start - stretch.start) : stop - stretch.start]
-                weighed.append((own.sum() / len(own) ** 0.5, passage, start, stop))
+                weighed.append((own.sum(), passage, start, stop))
     _, passage, start, stop = max(weighed, key=lambda one: one[0])
     tokens, document = passage.tokens, documents[passage.document]
     assert isinstance(tokens, CleanedTokens)

@@ -25,8 +25,8 @@ _MOST_TARGET_TOKENS = 256
 class Prompt(Inputs):
     """A sequence for the encoder, and the `targets` whose probabilities as its output are wanted.
 
-    The result has a row for each target. Column 0 is its log-probability. The other columns are
-    the cross-attention that the decoder paid to each token of the prompt while it read the target.
+    The result is one row of numbers: each target's log-probability, and then how much the decoder
+    drew on each token of the prompt when it began to answer.
     """
 
     targets: tuple[Ints, ...]
@@ -66,15 +66,15 @@ class T5Runtime:
     def _score(self, prompt: Inputs) -> Floats:
         assert isinstance(prompt, Prompt)
         encoded, targets = self.encode(prompt.ids, prompt.int8), prompt.targets
-        step, rows = max(1, _MOST_TARGET_TOKENS // max(map(len, targets))), []
+        step, scores = max(1, _MOST_TARGET_TOKENS // max(map(len, targets))), []
         for at in range(0, len(targets), step):
-            some = targets[at : at + step]
-            found = self.decode(encoded, some, prompt.int8)
-            for target, (logits, attention) in zip(some, found, strict=True):
+            found, attention = self.decode(encoded, targets[at : at + step], prompt.int8)
+            for target, logits in zip(targets[at:], found, strict=False):
                 logits = logits - logits.max(axis=1, keepdims=True)
                 own = logits[np.arange(len(target)), target] - np.log(np.exp(logits).sum(axis=1))
-                rows.append(np.append(own.sum(), attention))
-        return np.stack(rows)
+                scores.append(own.sum())
+        # Idle attention goes to tokens whose states are nearly zero, so it is weighed by their norms.
+        return np.concatenate([scores, attention * np.linalg.norm(encoded, axis=1)])
 
     def encode(self, ids: Ints, int8: bool = False) -> Floats:
         """The encoder's last hidden states."""
@@ -88,8 +88,8 @@ class T5Runtime:
 
     def decode(
         self, encoded: Floats, targets: Sequence[Ints], int8: bool = False
-    ) -> list[tuple[Floats, Floats]]:
-        """For each target, its logits as [tokens, vocabulary] and its mean cross-attention.
+    ) -> tuple[list[Floats], Floats]:
+        """Each target's logits, and the start token's mean cross-attention in the later layers.
 
         All targets are read as one sequence. They share the start token, and see nothing else of
         each other.
@@ -106,11 +106,10 @@ class T5Runtime:
         attention = []
         for layer in layers:
             feed["x"], paid = layer(feed)
-            attention.append(paid)
+            attention.append(paid[:, 0])
         [logits], late = output(feed), np.mean(attention[len(layers) // 2 :], axis=(0, 1))
-        self.debug = attention
         rows = ((owners < 0) | (owners == number) for number in range(len(targets)))
-        return [(logits[own], late[own].mean(axis=0)) for own in rows]
+        return [logits[own] for own in rows], late
 
     def _position_bias(self, side: str, distances: np.ndarray) -> Floats:
         """Each head's bias for a key that lies so many tokens after its query.
