@@ -339,7 +339,7 @@ def test_a_local_models_failure_is_500():
     ("cached", "download", "status"), [(False, False, 422), (False, True, 200), (True, False, 200)]
 )
 def test_no_request_opens_a_model(monkeypatch, cached, download, status):
-    monkeypatch.setattr(running, "is_cached", lambda name: cached)
+    monkeypatch.setattr(running, "is_cached", lambda name: cached and name != running.OPTIONS_MODEL)
     opened, expected = [], running.other_models() if status == 200 else []
     default = DefaultReader(Dictated(), lambda name: opened.append(name) or Dictated())
     with serving(running.with_models_open(default, download)) as client:
@@ -347,6 +347,21 @@ def test_no_request_opens_a_model(monkeypatch, cached, download, status):
         reply = client.post(PATH, json={"question": "青石镇", "context": "仓库位于青石镇东侧。"})
     assert (reply.status_code, opened) == (status, expected)
     assert status == 200 or "--multilingual" in reply.json()["error"]
+
+
+@pytest.mark.parametrize(("cached", "download"), [(False, False), (False, True), (True, False)])
+def test_the_options_model_is_served_if_cached_or_asked_for(monkeypatch, cached, download):
+    monkeypatch.setattr(running, "is_cached", lambda name: cached and name == running.OPTIONS_MODEL)
+    opened = []
+    default = DefaultReader(Dictated(), lambda name: opened.append(name) or Dictated())
+    with serving(running.with_models_open(default, False, download)) as client:
+        assert opened == [running.OPTIONS_MODEL] * (cached or download)
+        asked = {"question": "Is it red?", "context": "The kiln is red."}
+        assert client.post(PATH, json=asked).status_code == 200
+        for more in {"choices": ["red", "blue"]}, {"type": "yes/no"}:
+            reply = client.post(PATH, json=asked | more)
+            assert reply.status_code == (200 if opened else 422)
+            assert opened or "--options-model" in reply.json()["error"]
 
 
 @pytest.mark.parametrize("key", [None, "sesame"])

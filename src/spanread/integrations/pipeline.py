@@ -76,7 +76,9 @@ def pipeline(
         device = numbered_device(device)
     model = model and os.fspath(model)
     name: Any = f"{model}@{revision}" if model and revision and not Path(model).is_dir() else model
-    reader = open_reader(name, ReadOptions(), device=device and str(device), english=_MODEL, verdicts=False)
+    reader = open_reader(
+        name, ReadOptions(), device=device and str(device), english=_MODEL, verdicts=False
+    )
     return QuestionAnsweringPipeline(reader, parameters)
 
 

@@ -109,10 +109,14 @@ class DefaultReader(BaseReader):
             if name == OPTIONS_MODEL and not (record.choices or record.type):
                 if not self._warned:
                     self._warned = True
-                    log.warning("Yes/no questions get a quotation and no verdict: %s", failures[name])
+                    log.warning(
+                        "Yes/no questions get a quotation and no verdict: %s", failures[name]
+                    )
                 return self.english, record
             part = _foreign_part(record) or "The question"
-            return self.english, BadRecord(record.id, f"{part} {need} cannot be had: {failures[name]}")
+            return self.english, BadRecord(
+                record.id, f"{part} {need} cannot be had: {failures[name]}"
+            )
 
         for reader, run in groupby(map(assign, records), lambda pair: pair[0]):
             yield from work(reader, (record for _, record in run))

@@ -49,7 +49,12 @@ _limit = partial(count_option, show_default=True)
 )
 @reading_options
 def command(
-    host: str, port: int, multilingual: bool, options_model: bool, reading: dict[str, Any], **limits: int
+    host: str,
+    port: int,
+    multilingual: bool,
+    options_model: bool,
+    reading: dict[str, Any],
+    **limits: int,
 ) -> None:
     """Answer over HTTP, and in a page for the browser.
 

@@ -69,7 +69,9 @@ def supporting_sentence(
     for passage in read:
         edges, stretch = sentence_edges(passage.tokens), passage.stretch
         shown = passage.tokens.shown
-        words = [any(map(str.isalnum, shown.text[shown.starts[n] : shown.ends[n]])) for n in stretch]
+        words = [
+            any(map(str.isalnum, shown.text[shown.starts[n] : shown.ends[n]])) for n in stretch
+        ]
         paid = attention[at : (at := at + len(stretch))] * words
         first = int(edges.searchsorted(stretch.start, "right")) - 1
         for start, stop in pairwise(edges[first : edges.searchsorted(stretch.stop) + 1].tolist()):

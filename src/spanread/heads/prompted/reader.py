@@ -50,6 +50,7 @@ _SAYS, _PER_OVERLAP = -1.2, 3.0
 # With this share of the question's words and these log-odds, relevance is not asked about.
 _PLAIN_OVERLAP, _PLAIN_ODDS = 0.5, 1.8
 _IGNORED = FUNCTION_WORDS | {"can"}
+_NOTHING = np.empty(0, np.int32)
 
 
 def takes_prompts(folder: ModelFolder) -> bool:
@@ -175,7 +176,9 @@ class PromptedReader(ModelReader):
         scores = 1 / (1 + np.exp(-np.minimum(says, np.abs(yes - no))))
         return [
             replace(
-                supporting_sentence(query.example.sources, [one], rows[at][3:][prompts[at].context]),
+                supporting_sentence(
+                    query.example.sources, [one], rows[at][3:][prompts[at].context]
+                ),
                 value="yes" if yes[at] >= no[at] else "no",
                 score=float(scores[at]),
             )
@@ -206,11 +209,11 @@ class PromptedReader(ModelReader):
         read: list[Window],
         after: Ints,
         targets: Sequence[Ints],
-        before: Ints = np.empty(0, np.int32),  # noqa: B008
+        before: Ints = _NOTHING,
     ) -> Prompt:
         text = np.concatenate([one.ids for one in read])
-        ids, types, _ = self.folder.tokenizer.single.fill(np.concatenate([before, text, after]))
-        context = slice(len(before), len(before) + len(text))
+        ids, types, [body] = self.folder.tokenizer.single.fill(np.hstack([before, text, after]))
+        context = slice(body.start + len(before), body.stop - len(after))
         int8 = self.int8 and not query.options.exact
         return Prompt(ids, types, slice(0, 0), context, int8=int8, targets=tuple(targets))
 
