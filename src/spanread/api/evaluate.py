@@ -182,7 +182,8 @@ def _predict(
     from spanread.heads.registry import HEADS
 
     options = reader.options.replace(**reading) if isinstance(reader, BaseReader) else None
-    if options and metric.has_threshold and reader.head and not HEADS[reader.head].takes_options:
+    sweeps = metric.has_threshold and not any(example.choices for example in examples)
+    if options and sweeps and reader.head and not HEADS[reader.head].takes_options:
         found, sweep = sweep_reader(
             reader, options, metric, examples, folds, lambda each: progress(each, len(examples))
         )

@@ -14,7 +14,6 @@ from spanread.reading.reader import BaseReader, ExampleOrError
 from spanread.records import BadRecord, Prediction
 from spanread.server import schemas
 from spanread.server.limits import Limits
-from spanread.text.values import ValueType
 
 
 class Question(NamedTuple):
@@ -47,8 +46,9 @@ def _question(row: Any, number: int, options: dict[str, Any]) -> Question:
         if row.keys() & {"model", "llm"}:
             raise DataError("it names a model, and a server has only the one that it started with.")
         fields = example.model_dump(exclude=set(schemas.Options.model_fields))
+        if kind := fields.pop("type"):
+            fields["field"] = {"type": kind}
         record = example_from_dict(fields, str(number), labels=False)
-        record = replace(record, type=example.type and str(ValueType.parse(example.type)))
         return Question(record, options | example.given())
     except DataError as error:
         name = row.get("id") if isinstance(row, dict) else None

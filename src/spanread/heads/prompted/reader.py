@@ -114,7 +114,7 @@ class PromptedReader(ModelReader):
             if distinct[target.tobytes()] > 1 and self.folder.tokenizer.unknown in target:
                 raise DataError(
                     f"{self.folder.name} cannot tell the option {option!r} from another, since it "
-                    "does not know the characters in which they differ. Write them in English words."
+                    "does not know the characters in which they differ. Use English words."
                 )
         asked = self._ids(f"{question} OPTIONS: - {' - '.join(listed)}")
         read = list(range(len(found)))

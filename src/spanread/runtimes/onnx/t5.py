@@ -73,7 +73,7 @@ class T5Runtime:
                 logits = logits - logits.max(axis=1, keepdims=True)
                 own = logits[np.arange(len(target)), target] - np.log(np.exp(logits).sum(axis=1))
                 scores.append(own.sum())
-        # Idle attention goes to tokens whose states are nearly zero, so it is weighed by their norms.
+        # Idle attention goes to tokens whose states are nearly zero, so their norms weigh it.
         return np.concatenate([scores, attention * np.linalg.norm(encoded, axis=1)])
 
     def encode(self, ids: Ints, int8: bool = False) -> Floats:

@@ -15,6 +15,7 @@ from spanread.text.values.mention import Mention
 from spanread.text.values.money import same_sum, sums
 from spanread.text.values.numbers import numbers
 from spanread.text.values.words import find_words, letters, tidy
+from spanread.text.yes_no import is_yes_no
 
 _FINDERS: dict[str, Callable[[str], Iterator[Mention]]] = {
     "date": dates,
@@ -30,9 +31,7 @@ _VERDICTS |= dict.fromkeys(["no", "n", "false", "0", "否", "不是", "无", "�
 
 # A question suggests a type only by its form. The first pattern that matches counts.
 _QUESTIONS = {
-    "yes/no": r"""^(?!(can|could|would|will)\ you\b)
-        (is|are|was|were|do|does|did|has|have|had|can|could|may|must|shall|should|will|would)\b
-        | 是否|能否|可否|有没有|有无|是不是|吗\W*$""",
+    "yes/no": r"^(?!.*还是).*(是否|能否|可否|有没有|有无|是不是|吗\W*$)",
     "duration": r"""^(for\ )?how\ (long\b(?!\ (is|was|are|were)\b)|much\ (time|notice)
         |many\ (\w+\ )?(years|months|weeks|days|hours|minutes))
         | ^how\ long\b.*\b(term|period|warranty|trial|delay|wait)\b
@@ -46,7 +45,6 @@ _QUESTIONS = {
     "number": r"^how\ many\b | ^what\ percent | 多少[个名人件次位]|几[个名件次位]",
     "list": r"^(who|what|which)\ (\w+s\ )?(are|were)\b | ^list\b | 哪些",
 }
-_ALTERNATIVES = r"(?i)^(is|are|was|were) .* or \w+\W*$|还是"
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,10 +76,10 @@ class ValueType:
         question = tidy(question)
         flags = regex.IGNORECASE | regex.VERBOSE
         asked = next((k for k, p in _QUESTIONS.items() if regex.search(p, question, flags)), "text")
+        asked = "yes/no" if is_yes_no(question) else asked
         rows = [values for cell in cells if (values := cls().split(cell))]
         if not rows:
-            alternatives = asked == "yes/no" and regex.search(_ALTERNATIVES, question)
-            return cls("text" if alternatives else asked)
+            return cls(asked)
         values = [value for row in rows for value in row]
         for kind in (asked, "yes/no", *_FINDERS):
             fitting = sum(cls(kind)._fits(value, kind == asked, question) for value in values)
