@@ -30,7 +30,8 @@ _MENTION = regex.compile(
     | {START}(?<!\d[.,:/]){_DAY}{_GAP}(?:day{_GAP})?(?:of{_GAP})?{_MONTH}
         (?!{_GAP}\d\d?(?:st|nd|rd|th)?[,\s]+[12]\d{{3}})
         (?:{_GAP}(?:of\s+)?{_YEAR}|(?:[/\-]|\s['’]|\s(?=\d\d$)|(?=\d))(?P<year>\d\d)(?!\d))?
-    | {_MONTH}{_GAP}(?:the\s+)?{_DAY}(?:{_GAP}{_YEAR}|(?:[/\-]|,\s?(?=\d\d$))(?P<year>\d\d)(?!\d))?
+    | {_MONTH}{_GAP}(?:the\s+)?{_DAY}
+        (?:(?:\s?[\-–]\s?\d\d?(?!\d))?{_GAP}{_YEAR}|(?:[/\-]|,\s?(?=\d\d$))(?P<year>\d\d)(?!\d))?
     | {_MONTH}{_GAP}(?:of\s+)?{_YEAR}
     | {START}(?<![$€£]|\d[.,/\-]){_YEAR}-(?P<month>0[1-9]|1[0-2])(?![\d\-])
     | {START}(?<![\d/])(?P<month>0?[1-9]|1[0-2])/{_YEAR}

@@ -39,6 +39,7 @@ _MENTION = regex.compile(
     rf"""
     # A number may be repeated in brackets. The year or the day of a Chinese date is no duration.
     (?<!月\s?|[第{HAN_DIGITS}])(?![\d〇○零一二三四五六七八九]{{4}}\s?年)
+    (?:(?<!from\s+)(?P<least>(?>{NUMBER}))(?:[\-–~～至到]|\s+(?:to|[\-–])\s+)(?=\d|{NUMBER}))?
     (?: (?P<count>\d\d?)\s(?P<half>1/2) | (?P<count>(?>{NUMBER})) )
     (?:\s*[(（\[]\s*(?P<repeat>{NUMBER})\s*[)）\]]|[)）\]])?
     (?P<half>{_GAP}and{_GAP}(?:a|one){_GAP}half|\s?½|[个個]半)?
@@ -55,8 +56,8 @@ _JOINT = regex.compile(r",?\s*(?:and\s+|[零又])?", regex.IGNORECASE)
 
 
 def durations(text: str) -> Iterator[Mention]:
-    """Durations as `90 days`, `1 year` or `5 business days`. `1 year and 6 months` is one."""
-    parts: list[tuple[int, int, Decimal, str]] = []
+    """Durations as `90 days`, `2-3 weeks` or `5 business days`. `1 year and 6 months` is one."""
+    parts: list[tuple[int, int, Decimal, str, Decimal | None]] = []
     for found in _MENTION.finditer(text):
         written = found["repeat"] or found["count"]
         count = parse_number(written) if written else Decimal(bool(found["one"]))
@@ -65,21 +66,30 @@ def durations(text: str) -> Iterator[Mention]:
         if count is None or unit is None:
             continue
         start, count = found.start(), count + Decimal("0.5") * bool(found["half"])
-        if parts and _JOINT.fullmatch(text, parts[-1][1], start):
+        if (
+            parts
+            and not (found["least"] or parts[-1][4])
+            and _JOINT.fullmatch(text, parts[-1][1], start)
+        ):
             factor, smaller = _SMALLER.get(parts[-1][3], (0, ""))
             if smaller == unit and count < factor:
-                start, _, larger, _ = parts.pop()
+                start, _, larger, *_ = parts.pop()
                 count += factor * larger
-        parts.append((start, found.end(), count, "business " * bool(found["working"]) + unit))
-    for start, end, count, unit in parts:
-        yield Mention(start, end, (f"{format_number(count)} {unit}{'s' * (count != 1)}",))
+        least = parse_number(found["least"]) if found["least"] else None
+        if found["least"] and (least is None or least >= count):  # As in "2 - 1 year terms".
+            start, least = found.start("count"), None
+        unit = "business " * bool(found["working"]) + unit
+        parts.append((start, found.end(), count, unit, least))
+    for start, end, count, unit, least in parts:
+        counts = "-".join(format_number(n) for n in (least, count) if n is not None)
+        yield Mention(start, end, (f"{counts} {unit}{'s' * (counts != '1')}",))
 
 
 def duration_key(value: str) -> str:
     """What equal durations share: a year is 12 months, and any kind of day is a day."""
     words = value.split()
-    count, unit = Decimal(words[0]), words[-1].removesuffix("s")
+    counts, unit = list(map(Decimal, words[0].split("-"))), words[-1].removesuffix("s")
     while unit in _SMALLER:
         factor, unit = _SMALLER[unit]
-        count *= factor
-    return f"{format_number(count)} {unit}"
+        counts = [count * factor for count in counts]
+    return f"{'-'.join(map(format_number, counts))} {unit}"

@@ -57,10 +57,11 @@ _MENTION = regex.compile(
         (?:(?![元圆圓块]){_CURRENCY}\s{{0,3}}){{1,2}}(?P<minus>-)?{_AMOUNT}
             (?:(?P<scale>k|m[mn]?|bn?){END})?(?:\ ?{_CURRENCY}(?!\s?\d(?![角分])){_CENTS})?
         | {_AMOUNT}(?P<scale>k|m[mn]?|bn?)?\s{{0,3}}{_CURRENCY}(?!(?<=[$€£¥])\s?\d){_CENTS}
-        | (?=\d[\d,.]{{0,30}}(?<=\.\d\d|,\d{{3}}|,\d\d)(?!\d|[.,]\d|\s?%)){_AMOUNT}
+        | (?=\d){_AMOUNT}(?<=[.,]\d\d|,\d{{3}})(?!\s?%)
     )""",
     FLAGS,
 )
+_GROUPED = regex.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 def sums(text: str) -> Iterator[Mention]:
@@ -75,6 +76,9 @@ def sums(text: str) -> Iterator[Mention]:
             _CURRENCIES.get("".join(n.lower().split()), "") for n in found.captures("currency")
         ]
         currency = max(named, key=len, default="")
+        if _GROUPED.fullmatch(found["amount"]) and not found["scale"]:
+            # Three digits after a point are thousands in euros, and anywhere if they are zeros.
+            amount *= 1000 if currency == "EUR" or amount % 1 == 0 else 1
         whole, point, cents = format_number(amount).partition(".")
         digits = whole + point + cents.ljust(2 * len(point), "0")
         value = f"{digits} {currency}" if len(currency) > 1 else currency + digits
@@ -83,6 +87,6 @@ def sums(text: str) -> Iterator[Mention]:
 
 def same_sum(one: str, other: str) -> bool:
     """Whether two values have one amount, and currencies that do not contradict each other."""
-    amounts = {Decimal(regex.sub(r"[^-\d.]", "", value)) for value in (one, other)}
+    amounts = {regex.sub(r"[^-\d.]|(?<=\.\d+)0(?!\d)", "", value) for value in (one, other)}
     a, b = (regex.sub(r"[-\d. ]", "", value) for value in (one, other))
     return len(amounts) == 1 and (a in ("", b, _SYMBOLS.get(b)) or b in ("", _SYMBOLS.get(a)))

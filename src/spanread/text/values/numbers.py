@@ -23,7 +23,11 @@ _WORDS = rf"""{START}(?:{_BELOW_100}|a(?=\s+{_LARGE}))
     (?:(?:[\s\-]+{_LARGE}{END}){{1,2}}(?:[\s\-]+(?:and\s+)?{_BELOW_100})?){{0,6}}"""
 # Digits do not continue a word, though they may follow a currency's code, as in RMB500.
 _DIGITS = r"""(?:(?<![a-z\d]|\d[.,])|(?<=(?<![a-z])(?-i:[A-Z]{3}|Rs)))(?:
-    \d{1,3}(?:\.\d{3}){1,6},\d\d? | \d{1,3}(?:\.\d{3}){2,6}
+    \d(?:\.\d{1,15})?e[+\-]\d\d?
+    # A plain space also lies between numbers, so it groups digits only where something shows it.
+    | (?<=^|[$€£¥]\ ?|\b(?-i:[A-Z]{3})\ )\d{1,3}(?:\ \d{3}){1,4}(?:[.,]\d\d?)?
+    | \d{1,3}(?:\ \d{3}){1,4}(?:,\d\d?|(?<=000)|(?=\ ?(?:€|(?-i:[A-Z]{3})\b)))
+    | \d{1,3}(?:\.\d{3}){1,6},\d\d? | \d{1,3}(?:\.\d{3}){2,6}
     | \d{1,3}(?:(?:,\d\d){0,4}(?:[,，'’\xa0\u202f\u2009]\d{3}){1,6})(?:[.,]\d\d?|\.\d{1,12})?
     | \d{1,24}(?:[.．]\d{1,12}|,\d\d?)? | (?<![\w.])\.\d{1,12}
     )(?!\d|\.\d)"""
@@ -39,6 +43,7 @@ MINUS = r"(?P<minus>(?<![a-z\d%)])[-−]|负)?"
 _SCALED = regex.compile(rf"(?P<digits>{_DIGITS})\s*(?P<scale>{_SCALE})?", FLAGS)
 _MENTION = regex.compile(
     rf"""(?P<percent>百分之)?{MINUS}(?P<number>{NUMBER})(?:\s*\(\s*{_DIGITS}\s*\))?
+    (?:[–~～](?P<most>{_DIGITS})|(?<!-[\d.]+)-(?P<most>{_DIGITS})(?!-\d))?
     (?P<percent>\s*(?:[%％]|per\s?cent{END}))?""",
     FLAGS,
 )
@@ -66,7 +71,7 @@ def _from_digits(digits: str) -> Decimal:
     digits = unicodedata.normalize("NFKC", digits)
     if regex.search(r",\d\d?$", digits) or digits.count(".") > 1:
         digits = regex.sub(r",(?=\d\d?$)", ".", digits.replace(".", ""))
-    return Decimal(regex.sub(r"[^\d.]", "", digits))
+    return Decimal(regex.sub(r"[^\d.eE+\-]", "", digits))
 
 
 def format_number(number: Decimal) -> str:
@@ -74,8 +79,15 @@ def format_number(number: Decimal) -> str:
 
 
 def numbers(text: str) -> Iterator[Mention]:
-    """Numbers as `1500000`, `-0.5` or `12%`."""
+    """Numbers as `1500000`, `-0.5`, `12%` or `10-20`."""
     for found in _MENTION.finditer(text):
         if (number := parse_number(found["number"])) is not None:
             value = format_number(-number if found["minus"] else number)
+            if found["most"]:
+                most = parse_number(found["most"]) or Decimal()
+                if most <= number:  # A code or a score, and no range.
+                    yield Mention(found.start(), found.end("number"), (value,))
+                    yield Mention(found.start("most"), found.end("most"), (format_number(most),))
+                    continue
+                value += f"-{format_number(most)}"
             yield Mention(*found.span(), (value + "%" * bool(found["percent"]),))

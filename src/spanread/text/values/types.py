@@ -194,6 +194,9 @@ class ValueType:
                         places.setdefault(reading, []).append(mention[:2])
             if places:
                 break
+        if not places and (grouped := regex.fullmatch(r"([1-9]\d{0,2})\.(\d{3})", typed)):
+            whole = self.locate(text, grouped[1] + grouped[2])  # The text may show 1.250 is 1,250.
+            return whole if whole[1] else (value, [])
         if self.kind == "date" and len(places) == 1:
             value = next(iter(places))
         spans = sorted({span for found in places.values() for span in found})
