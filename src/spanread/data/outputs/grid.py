@@ -38,6 +38,7 @@ class Cell(NamedTuple):
     answers: Sequence[Answer] = ()
     sentences: Sequence[str] = ()
     error: str | None = None
+    corrected: bool = False  # A person has settled it, so it is never unsure.
 
     @classmethod
     def predicted(cls, field: Field, result: Result) -> Self:
@@ -91,6 +92,8 @@ class Review:
         """A blank has no score. It is the more doubtful, the more of its column is filled."""
         if cell.error:
             return 0
+        if cell.corrected:
+            return 1
         if not cell.text:
             return 1 - self._filled[cell.field] / self._count / 2
         unsettled = cell.field.type == "date" and not all(a.value for a in cell.answers)
