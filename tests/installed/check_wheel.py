@@ -105,7 +105,7 @@ def test_serve_has_its_page(copy, wheel):
         try:
             url = next(word for line in server.stderr for word in line.split() if "://" in word)
             get = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-            for path in "/", "/page/page.js", "/page/page.css", "/docs":
+            for path in "/", "/page/page.js", "/page/page.css", "/grid", "/docs":
                 assert get(url + path).read()
             body = json.dumps({"question": ASK[1], "context": ASK[3]}).encode()
             assert answered(get(f"{url}/v1/answers", body).read())

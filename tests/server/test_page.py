@@ -4,7 +4,6 @@ import base64
 import csv
 import json
 import re
-import shutil
 import threading
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ import made_documents
 import pytest
 import tasks
 from click.testing import CliRunner
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from servers import PATIENCE, Dictated, echo, serving
 
 from spanread import Answer, Document, Prediction, Reader
@@ -28,6 +27,8 @@ def dictate(example):
         return Prediction(
             example.id, [Answer("Because.", [(0, 2)], 1, generated=True)], unlocated=2
         )
+    if example.question == "verdict":
+        return Prediction(example.id, [Answer("No dogs.", [(0, 8)], 0.9, value="no")])
     if example.question == "fail":
         return Prediction(example.id, error="It <b>failed</b>.")
     if example.question == "half":
@@ -40,34 +41,9 @@ def dictate(example):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    assert program, "These tests need Chromium on the PATH. On Debian: apt-get install chromium"
-    expect.set_options(timeout=1000 * PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture(scope="module")
 def url():
     with serving(Dictated(dictate)) as client:
         yield str(client.base_url)
-
-
-@pytest.fixture
-def page(browser, url):
-    """No test may see a script fail, the page's policy broken, or a request to another host."""
-    page, faults = browser.new_page(), []
-    page.set_default_timeout(1000 * PATIENCE)
-    page.on("pageerror", faults.append)
-    page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
-    page.on(
-        "request", lambda sent: re.match("http(?!://127.0.0.1:)", sent.url) and faults.append(sent)
-    )
-    page.goto(url)
-    yield page
-    page.close()
-    assert not faults
 
 
 def ask(page, *questions, text=None):
@@ -118,6 +94,12 @@ def test_highlights_are_exact_and_markup_stays_text(page):
     page.click("#view mark:text('chills')")
     assert marked(page, ".sr-current") == ["no", "chills"]
     expect(page.locator("[aria-current]")).to_contain_text("0.902 linked fragments")
+
+
+def test_a_value_goes_before_its_words(page):
+    ask(page, "verdict", text="No dogs. Cats are fine.")
+    expect(page.locator(".words")).to_have_text("no No dogs.")
+    assert marked(page) == ["No dogs."]
 
 
 def test_a_hundred_page_pdf(page):

@@ -59,7 +59,7 @@ def _question(row: Any, number: int, options: dict[str, Any]) -> Question:
 def answer(reader: BaseReader, private: Iterable[str], tasks: list[Task]) -> list[Response]:
     """Make each task's reply. Errors hide the paths and URLs that have a prefix in `private`."""
     predictions = (
-        replace(one, error=_redacted(private, one.error)) if one.error else one
+        replace(one, error=redacted(private, one.error)) if one.error else one
         for one in _predict(reader, [one for task in tasks for one in task.questions])
     )
     return [task.reply(islice(predictions, len(task.questions))) for task in tasks]
@@ -79,7 +79,7 @@ def _predict(reader: BaseReader, questions: list[Question]) -> Iterator[Predicti
                 yield Prediction(one.id, error=message, reader_failed=broken)
 
 
-def _redacted(private: Iterable[str], message: str) -> str:
+def redacted(private: Iterable[str], message: str) -> str:
     for name in private:
         message = re.sub(rf"{re.escape(name)}\S*", "[hidden]", message)
     return message

@@ -7,11 +7,12 @@ KEY_VARIABLE = "SPANREAD_API_KEY"
 
 @dataclass(frozen=True)
 class Limits:
-    """The size of one request, and how many may wait in each lane."""
+    """The size of one request, how many may wait in each lane, and the memory for all grids."""
 
     body_mb: int = 20
     questions: int = 1000
     queue: int = 64
+    grid_mb: int = 4000
 
     @property
     def body_bytes(self) -> int:

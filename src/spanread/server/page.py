@@ -13,13 +13,14 @@ from itertools import chain
 from logging.handlers import BufferingHandler
 from typing import Any
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from spanread.data.outputs import answer_table
 from spanread.data.outputs.results import Result
 from spanread.data.outputs.spreadsheets import escape_cell, write_rows
 from spanread.documents.loading import read_stream
+from spanread.errors import DataError
 from spanread.heads.registry import HEADS
 from spanread.reading.reader import BaseReader
 from spanread.records import Answer, Document, Example, Prediction, Span
@@ -36,8 +37,8 @@ _UPDATE_SECONDS = 0.2
 _UNLIKELY, _UNLIKELY_RUNNER_UP = 0.05, 0.5
 
 
-class Form(schemas.Options):
-    """The questions, with each field of the Document as `open_file` gave it to the page."""
+class DocumentForm(BaseModel):
+    """Each field of a Document, as `open_file` gave it to the page."""
 
     text: str
     name: str | None = Field(None, max_length=1000)
@@ -45,12 +46,18 @@ class Form(schemas.Options):
     headings: tuple[Span, ...] = Field((), fail_fast=True)
     running: tuple[Span, ...] = Field((), fail_fast=True)
     ocr_pages: frozenset[int] = Field(frozenset(), fail_fast=True)
-    questions: list[str] = Field(min_length=1, fail_fast=True)
-    choices: schemas.Choices | None = None
 
     @cached_property
     def document(self) -> Document:
+        for offsets in chain([self.page_starts], self.headings, self.running):
+            if (edges := [0, *offsets, len(self.text)]) != sorted(edges):
+                raise DataError("The document's offsets do not fit its text. Open the file again.")
         return Document(**{field.name: getattr(self, field.name) for field in fields(Document)})
+
+
+class Form(DocumentForm, schemas.Options):
+    questions: list[str] = Field(min_length=1, fail_fast=True)
+    choices: schemas.Choices | None = None
 
 
 def open_file(content: bytearray, suffix: str, limits: Limits) -> dict[str, Any]:
@@ -85,10 +92,20 @@ def _warnings() -> Iterator[list[logging.LogRecord]]:
 def parse(body: bytearray, limits: Limits) -> Form:
     form = schemas.checked(Form, schemas.parse_json(body), strict=False)
     schemas.limit_questions(len(form.questions), limits)
-    for offsets in chain([form.page_starts], form.headings, form.running):
-        if (edges := [0, *offsets, len(form.text)]) != sorted(edges):
-            raise Refusal(422, "The document's offsets do not fit its text. Open the file again.")
     return form
+
+
+def result_of(prediction: Prediction, document: Document, question: str) -> Result:
+    text = document.text
+    return Result(
+        prediction=prediction.to_dict(),
+        document=str(document.name or ""),
+        question=question,
+        sentences=[
+            " ".join(text[slice(*sentence_around(text, a.spans))].split()) if a.spans else ""
+            for a in prediction.answers
+        ],
+    )
 
 
 async def updates(
@@ -156,16 +173,8 @@ class _PageState:
         }
 
     def _add(self, prediction: Prediction) -> dict[str, Any]:
-        text = self._form.text
-        result = Result(
-            prediction=prediction.to_dict(),
-            document=self._form.name or "",
-            question=self._form.questions[len(self.results)],
-            sentences=[
-                " ".join(text[slice(*sentence_around(text, a.spans))].split()) if a.spans else ""
-                for a in prediction.answers
-            ],
-        )
+        question = self._form.questions[len(self.results)]
+        result = result_of(prediction, self._form.document, question)
         unread = [stretch[1:] for stretch in prediction.unread]
         marks = [self._mark(answer, rank) for rank, answer in enumerate(prediction.answers)]
         self.results.append(result)

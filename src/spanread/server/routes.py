@@ -12,6 +12,7 @@ from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
@@ -19,20 +20,26 @@ from spanread.documents.loading import SUFFIXES
 from spanread.errors import DataError
 from spanread.reading.reader import BaseReader
 from spanread.records import Prediction
-from spanread.server import answers, page, schemas
+from spanread.server import answers, grid, page, schemas
+from spanread.server import grid_forms as forms
 from spanread.server.bodies import Bodies
 from spanread.server.guard import Guard
 from spanread.server.lanes import Lane, ReadingLanes
 from spanread.server.limits import Limits
 from spanread.text.highlight import CSS
+from spanread.text.values.types import KINDS
 
 T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+_Reply = Response | dict[str, Any]
+_Job = Callable[[], _Reply]
 
-_FILES = {
-    "/": ("index.html", "text/html"),
-    "/page/page.css": ("page.css", "text/css"),
-    "/page/page.js": ("page.js", "text/javascript"),
-    "/page/icon.svg": ("icon.svg", "image/svg+xml"),
+_PAGES = {"index.html": "/", "grid.html": "/grid"}
+_MEDIA_TYPES = {
+    "html": "text/html",
+    "css": "text/css",
+    "js": "text/javascript",
+    "svg": "image/svg+xml",
 }
 _SAMPLE = {"question": "Where does the kiln stand?", "context": "The kiln stands in Old Lowick."}
 _OPTIONS, _EXAMPLES = Query(), Body(openapi_examples={"One example": {"value": _SAMPLE}})
@@ -81,11 +88,10 @@ def create_app(
     )
     bodies = Bodies(limits)
     lanes = ReadingLanes(partial(answers.answer, reader, private), reader, limits.queue)
-
-    def open_files(given: list[tuple[bytearray, str]]) -> list[Response]:
-        return [Json(page.open_file(body, suffix, limits)) for body, suffix in given]
-
-    file_lane = Lane(open_files, 1, limits.queue, frees_memory=True)
+    file_lane = Lane(_call_each, 1, limits.queue, frees_memory=True)
+    learning_lane = Lane(_call_each, 1, limits.queue, frees_memory=True)
+    editing_lane = Lane(_call_each, 2, limits.queue)
+    learning = grid.Learning(reader, limits, private)
 
     async def answer(
         request: Request,
@@ -112,7 +118,15 @@ def create_app(
 
     async def page_file(request: Request) -> Response:
         async with bodies.read(request) as body:
-            return await file_lane.run((body, request.query_params.get("suffix", "")), request)
+            suffix = request.query_params.get("suffix", "")
+            return await file_lane.run(partial(page.open_file, body, suffix, limits), request)
+
+    def add_grid_route(work: Callable[[M], _Reply], schema: type[M], lane: Lane[_Job]) -> None:
+        async def endpoint(request: Request) -> Response:
+            async with bodies.read(request) as body:
+                return await lane.run(lambda: work(forms.parse(schema, body)), request)
+
+        app.add_route(f"/page/grid/{work.__name__}", endpoint, ["POST"])
 
     @app.get("/health", operation_id="health", summary="Whether the server is up")
     async def health() -> dict[str, str]:
@@ -130,14 +144,34 @@ def create_app(
     )
     app.add_route("/page/answers", page_answers, ["POST"])
     app.add_route("/page/file", page_file, ["POST"])
-    for path, (name, kind) in _FILES.items():
-        content = (files(__package__) / "static" / name).read_text("utf-8")
-        content = content.replace("{suffixes}", ",".join(SUFFIXES))
-        response = Response(CSS + content if kind == "text/css" else content, media_type=kind)
-        app.router.routes.append(Route(path, response, methods=["GET"]))
+    add_grid_route(grid.fields, forms.FieldsForm, editing_lane)
+    add_grid_route(grid.questions, forms.FieldsForm, editing_lane)
+    add_grid_route(grid.cell, forms.CellForm, editing_lane)
+    for work in grid.review, grid.csv, grid.xlsx:
+        add_grid_route(work, forms.TableForm, editing_lane)
+    add_grid_route(learning.row, forms.RowForm, learning_lane)
+    add_grid_route(learning.learn, forms.LearnForm, learning_lane)
+    add_grid_route(learning.model, forms.VisitorForm, learning_lane)
+    add_grid_route(learning.forget, forms.VisitorForm, learning_lane)
+    app.router.routes.extend(_static_routes())
     paths = {getattr(route, "path", "") for route in app.routes}
     app.add_middleware(Guard, key=key, local=local, paths=paths)
     return app
+
+
+def _static_routes() -> Iterator[Route]:
+    for file in (files(__package__) / "static").iterdir():
+        if kind := _MEDIA_TYPES.get(file.name.rpartition(".")[2]):
+            content = CSS * (file.name == "page.css") + file.read_text("utf-8")
+            content = content.replace("{suffixes}", ",".join(SUFFIXES))
+            content = content.replace("{types}", "".join(f"<option>{k}</option>" for k in KINDS))
+            path = _PAGES.get(file.name, f"/page/{file.name}")
+            yield Route(path, Response(content, media_type=kind), methods=["GET"])
+
+
+def _call_each(jobs: list[_Job]) -> list[Response]:
+    replies = (job() for job in jobs)
+    return [reply if isinstance(reply, Response) else Json(reply) for reply in replies]
 
 
 async def _parsed(parse: Callable[..., T], body: bytearray, *more: Any) -> T:

@@ -47,6 +47,12 @@ _limit = partial(count_option, show_default=True)
     default=Limits.queue,
     help="The most requests that wait in each lane.",
 )
+@_limit(
+    "--max-grid-mb",
+    "grid_mb",
+    default=Limits.grid_mb,
+    help="The memory for the encoded documents of the page's grids.",
+)
 @reading_options
 def command(
     host: str,

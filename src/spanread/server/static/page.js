@@ -1,8 +1,12 @@
 // Offsets count code points, and JavaScript's strings count UTF-16 units. So the server draws the
 // marks, and this file never uses an offset to cut text.
 
-const $ = (id) => document.getElementById(id);
-const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+import {
+  $, NO_REPLY, Refusal, complain, count, drawBlocks, filePath, layOutAround, make, onDrop, reveal,
+  save, send,
+} from "./common.js";
+import { addFiles, restoreGrid } from "./grid-store.js";
+
 const stopped = (why, done, asked) => `${why} Read ${done} of ${count(asked, "question")}.`;
 const lines = (id) => $(id).value.split("\n").map((line) => line.trim()).filter(Boolean);
 
@@ -15,7 +19,6 @@ trust, which opens it to visitors on Saturdays. Entry costs £4, and children go
 // The fields that outlive a reload. The API key is not among them.
 const FLAGS = ["all_answers", "exact", "always_answer"];
 const FIELDS = ["text", "questions", "choices", "top_k"];
-const NEAR = 10_000; // More characters than fill the view.
 
 let file = null; // An opened file. Its text stays out of the textarea, which would change CR to LF.
 let pasted = ""; // The last paste, with the line ends that it came with.
@@ -26,19 +29,6 @@ let opening = null; // A promise of whether the file under way opens.
 let locked = null; // A file that waits for the API key.
 let saving = null; // The timer of the next `remember`.
 
-function make(tag, className, ...children) {
-  const element = Object.assign(document.createElement(tag), { className });
-  element.append(...children);
-  return element;
-}
-
-function complain(message, field) {
-  $("problem").textContent = message;
-  $("problem").hidden = !message;
-  if (message) $("problem").scrollIntoView({ block: "nearest" });
-  field?.focus();
-}
-
 // Gives each line of the server's reply to `take`, and returns whether the whole reply came.
 // A new request replaces the one under way.
 async function post(path, body, doing, take) {
@@ -47,27 +37,14 @@ async function post(path, body, doing, take) {
   setBusy(true, doing);
   complain("");
   try {
-    const key = $("key").value.replace(/[^ -~]/g, "").trim();
-    const headers = key ? { Authorization: `Bearer ${key}` } : {};
-    const response = await fetch(path, { method: "POST", body, headers, signal: mine.signal });
-    if (response.ok) {
-      for await (const line of linesOf(response)) {
-        mine.signal.throwIfAborted();
-        take(JSON.parse(line));
-      }
-      return true;
+    for await (const line of linesOf(await send(path, body, mine.signal))) {
+      mine.signal.throwIfAborted();
+      take(JSON.parse(line));
     }
-    if (response.status === 401) {
-      $("lock").hidden = false;
-      $("key").value = "";
-      locked = body instanceof File ? body : null;
-      const fault = key ? "That key is wrong." : "This server needs its API key.";
-      complain(`${fault} Type it in and press Enter.`, $("key"));
-    } else {
-      complain((await response.json()).error);
-    }
-  } catch {
-    if (!mine.signal.aborted) complain("The server did not finish its reply. Is it still running?");
+    return true;
+  } catch (error) {
+    if (error.status === 401) locked = body instanceof File ? body : null;
+    if (!mine.signal.aborted) complain(error instanceof Refusal ? error.message : NO_REPLY);
   } finally {
     if (running === mine) setBusy(false, "");
   }
@@ -107,12 +84,7 @@ function setBusy(busy, status) {
 // Shows the document of the results, or else the opened file, or else the textarea.
 function showDocument() {
   const drawn = reply ?? file;
-  $("view").innerHTML = Object.values(drawn?.blocks ?? {}).join("");
-  // A block that is out of view is not laid out, and takes up this guess at its height.
-  for (const block of $("view").children) {
-    const size = block.matches(".blank") ? 0 : block.dataset.end - block.dataset.start;
-    block.style.containIntrinsicHeight = `auto ${30 + size / 3}px`;
-  }
+  drawBlocks(drawn?.blocks);
   $("view").hidden = $("edit").hidden = !drawn;
   $("text").hidden = Boolean(drawn);
   $("sample").hidden = Boolean(drawn || $("text").value);
@@ -133,8 +105,7 @@ function showDocument() {
 
 function openFile(given) {
   locked = null;
-  const suffix = encodeURIComponent(given.name.match(/\.[^.]+$/)?.[0] ?? "");
-  const mine = post(`page/file?suffix=${suffix}`, given, "Opening the file…", (opened) => {
+  const mine = post(filePath(given), given, "Opening the file…", (opened) => {
     [file, reply] = [opened, null];
     file.document.name = given.name;
     showDocument();
@@ -232,6 +203,9 @@ function answerButton(answer, { number, unlikely }, question) {
   const spans = answer.spans ?? [];
   const words = make("span", "words", answer.text.replace(/\f/g, " "));
   words.dir = "auto";
+  if (answer.value && answer.value !== answer.text) {
+    words.prepend(make("span", "value", answer.value), " ");
+  }
   const button = make("button", "answer", make("span", "number", number), words);
   button.classList.toggle("unlikely", unlikely);
   if (answer.score !== undefined) {
@@ -261,26 +235,6 @@ function answerButton(answer, { number, unlikely }, question) {
     $("document").scrollIntoView({ block: "nearest" });
   };
   return button;
-}
-
-// Lays out the blocks around an offset, so that their true heights are known before scrolling.
-function layOutAround(offset) {
-  for (const block of $("view").children) {
-    const { start, end } = block.dataset;
-    if (start - NEAR <= offset && offset - NEAR <= end) block.classList.add("near");
-  }
-}
-
-// Scrolls the document to an element, and leaves the window where it is.
-function reveal(element) {
-  const [view, text] = [$("view"), element.closest(".sr-text")];
-  const { start, end } = element.closest(".block").dataset;
-  [start, end].map(Number).forEach(layOutAround);
-  const top = element.getBoundingClientRect().top - view.getBoundingClientRect().top;
-  if (top < 24 || top > 0.6 * view.clientHeight) view.scrollTop += top - view.clientHeight / 3;
-  // A wide table scrolls sideways.
-  const left = element.getBoundingClientRect().left - text.getBoundingClientRect().left;
-  text.scrollLeft += left - text.clientWidth / 3;
 }
 
 function choose(at, number) {
@@ -317,12 +271,6 @@ function paint(at, number) {
   $("share").textContent = `Read ${share} the text for “${question}”`;
   $("legend").hidden = !unread.length;
   $("coverage").hidden = prediction.read === undefined;
-}
-
-function save(name, type, ...parts) {
-  const href = URL.createObjectURL(new Blob(parts, { type }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 // Keeps the work in this tab's history entry, so that it outlives a reload or a visit to another
@@ -436,19 +384,10 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   $("form").requestSubmit();
 });
-addEventListener("dragover", (event) => {
-  if (!event.dataTransfer.types.includes("Files")) return;
-  event.preventDefault();
-  document.body.classList.add("dropping");
-});
-addEventListener("dragleave", () => document.body.classList.remove("dropping"));
-addEventListener("drop", (event) => {
-  document.body.classList.remove("dropping");
-  const { files } = event.dataTransfer;
-  if (!files.length) return;
-  event.preventDefault();
-  if (files.length > 1) complain("Drop one file at a time.");
-  else openFile(files[0]);
+onDrop(async (files) => {
+  if (files.length === 1) return openFile(files[0]);
+  await restoreGrid();
+  if (await addFiles(files)) location.assign("grid");
 });
 addEventListener("input", rememberSoon);
 addEventListener("beforeunload", (event) => {
