@@ -40,7 +40,10 @@ def tokenized(
         mentions = [a.spans for a in answers if any(tokens.covering(*s) for s in a.spans or ())]
         places = []
         if example.multi or not mentions:
-            places = [locate(tokens.text, a.text) for a in answers if not a.spans]
+            # A value with no place is a verdict or a cell that was not found, and quotes nothing.
+            places = [
+                [] if a.value else locate(tokens.text, a.text) for a in answers if not a.spans
+            ]
         mentions += [spans for spans in places if len(spans) == 1]
         ambiguous = [span for spans in places if len(spans) > 1 for span in spans]
         if (example.multi and not all(places)) or (answers and not mentions and not ambiguous):
