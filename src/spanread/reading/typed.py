@@ -3,12 +3,14 @@
 The reader's candidates that are not of the type are passed over, and the others get a `value`.
 """
 
+import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, tee
 
 from spanread.errors import DataError
-from spanread.models.settings import Settings
+from spanread.models.settings import Settings, logit
 from spanread.reading.options import ReadOptions
 from spanread.records import Answer, BadRecord, Document, Example, Prediction, Span
 from spanread.text.phrases import NEGATION, list_items
@@ -22,6 +24,9 @@ Read = Callable[[Iterable[Example | BadRecord], ReadOptions], Iterator[Predictio
 _CANDIDATES = 8
 # A candidate may hold only part of a value, so this many characters around it are parsed too.
 _REACH = 60
+# If the best candidate is a whole enumeration, others add items only within these log-odds of it.
+_NEARLY_AS_SURE = 0.7
+_ASKS_WHO = re.compile(r"(?i)\s*whom?\b")
 
 
 def read_typed(
@@ -65,12 +70,22 @@ def _prepared(record: Example | BadRecord) -> Example | BadRecord:
 def _of_type(example: Example, kind: ValueType, found: list[Answer], least: float) -> list[Answer]:
     """Each value once. A runner-up takes the best candidate's place only if it scores `least`."""
     answers: dict[str, Answer] = {}
+    floor = -math.inf
     for rank, candidate in enumerate(found):
         if rank and not answers and (candidate.score or 0) < least:
             break
-        for answer in _values(example, kind, candidate):
+        if candidate.score is not None and logit(candidate.score) < floor:
+            continue
+        stated = _values(example, kind, candidate)
+        if not rank and len(stated) > 1 and kind.kind == "list" and candidate.score is not None:
+            floor = logit(candidate.score) - _NEARLY_AS_SURE
+        for answer in stated:
             answers.setdefault(kind.key(answer.value) if answer.value else answer.text, answer)
-    return list(answers.values())
+    values = list(answers.values())
+    if kind.kind == "list" and _ASKS_WHO.match(example.question):
+        # Where the text names those who are meant, words such as "both sides" add no item.
+        return [answer for answer in values if not answer.text[:1].islower()] or values
+    return values
 
 
 def _values(example: Example, kind: ValueType, candidate: Answer) -> list[Answer]:

@@ -9,15 +9,16 @@ NEGATION = regex.compile(
     r"|n['’]t\b|[不没沒无無未]|禁止|严禁"
 )
 
-_ASIDE = r"[(（][^()（）]*(?:[)）]|$)"
-# After a name, ", a ..." describes that name, up to the "and" before the next one.
-_APPOSITION = r""",\s+(?:an?|whose|which|who|with|having|located|as)\s
-    (?:[^()]|\([^()]*\))*?(?=(?:[,;)]\s*and\s+(?:the\s+)?\p{Lu})|$)"""
+# Brackets before a capital are part of a name, as in "Acme (UK) Limited".
+_ASIDE = r"[(（][^()（）]*(?:[)）](?!\s\p{Lu}\p{Ll})|$)"
+# A description or an address after a name runs up to the "and" before the next name.
+_APPOSITION = r"""(?:,?\s+(?:an?|whose|which|who|having|located)\s | ,\s+(?:with|as)\s
+    | [,\n]\s*\d{2,}\s+\p{Lu}) (?s:.*?) (?=[,;)）\n]\s*and\s+(?:the\s+)?\p{Lu}|$)"""
 # A name may end in a comma and an abbreviation, as in "Acme, Inc." and "Smith, Jr.".
 _SUFFIX = r"(?i:inc|ltd|llc|llp|plc|corp|co|lp|jr|sr|ag|gmbh|limited|(?:\p{L}\.){1,3}\p{L})\b"
 _SEPARATOR = regex.compile(
-    rf"""(?:{_ASIDE} | (?<=\p{{Lu}}[\w.]*(?:\s*{_ASIDE})?){_APPOSITION} | [;；、，]|以及|\s+
-        (?:and|AND|or)\s | ,(?!\d|\s*{_SUFFIX}))""",
+    rf"""(?:{_ASIDE} | (?<=\p{{Lu}}[\w.]*(?:\s*{_ASIDE})?){_APPOSITION} | [;；、，]|以及|\n\s*\n
+        | (?<=\s)(?i:and)(?=\s) | ,(?!\d|\s*{_SUFFIX}))""",
     regex.VERBOSE,
 )
 _ITEM = regex.compile(r"(?s)[\w$€£¥].*[\w%](?:(?<=\b\p{Lu}\p{L}{0,3})\.)?|\w")

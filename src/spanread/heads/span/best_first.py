@@ -31,7 +31,12 @@ class BestFirst:
     """The state of one question while its windows are read in order of their retrieval scores."""
 
     def __init__(
-        self, reader: SkimmingReader, question: str, windows: list[Window], search: SpanSearch
+        self,
+        reader: SkimmingReader,
+        question: str,
+        windows: list[Window],
+        search: SpanSearch,
+        opening_first: bool = False,
     ) -> None:
         self._question, self.windows, self._search = question, windows, search
         self._reader, settings = reader, reader.settings
@@ -40,6 +45,8 @@ class BestFirst:
             retrieval_scores(question, windows) if many else np.ones(len(windows))
         )
         self._unread = deque(np.argsort(-self._retrieval_scores, kind="stable").tolist())
+        if opening_first and many:
+            self._unread.appendleft(0)
         self._confident = max(
             span.threshold_margin(settings), 0.0 if settings.abstains else span.IDLE_MARGIN
         )

@@ -1,6 +1,7 @@
 """Reading with a span model."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from spanread.reading.ranking import coverage
 from spanread.records import Answer, Example, Prediction
 from spanread.skimming.pruning import SkimmingReader
 from spanread.text.inputs import Floats, Window
+from spanread.text.values import ValueType
 
 # Raw scores hold this many candidates and, with `all_answers`, all within this of the threshold.
 _FEWEST_CANDIDATES, _NEAR_MISS = 10, 6.0
@@ -28,7 +30,8 @@ class SpanReader(SkimmingReader):
             search = yield from self._read_all(query)
             answers = span_answers(search.n_best(), example, self.settings, options)
             return Prediction(example.id, answers, 1.0)
-        reading = BestFirst(self, example.question, *self._start(query))
+        # A field is often stated in a document's opening, and not in its question's words.
+        reading = BestFirst(self, example.question, *self._start(query), bool(example.type))
         wanted = -np.inf
         if options.threshold is not None:
             wanted = span.threshold_margin(self.settings, options.threshold)
@@ -54,12 +57,16 @@ class SpanReader(SkimmingReader):
         """The question's windows, and an empty search."""
         example, texts, windowing, options = query
         search = SpanSearch(windowing.longest_answer, options.whole_words_for(self.settings))
-        return windowing.windows(prompt(example), texts, look_up=True), search
+        windows = windowing.windows(prompt(example), texts, look_up=True)
+        if example.type and (kind := ValueType.parse(example.type)).parsed:
+            windows = [window for window in windows if _mentions(kind, window)]
+        return windows, search
 
     def _read_all(self, query: Query) -> ReadingTask[SpanSearch]:
         windows, search = self._start(query)
+        int8 = self.int8 and bool(query.example.type) and not query.options.exact
         for batch in self.batches(windows, query.windowing):
-            outputs = yield [window.inputs for window in batch]
+            outputs = yield [replace(window.inputs, int8=int8) for window in batch]
             for window, logits in zip(batch, outputs, strict=True):
                 search.add(window, self.finite(logits))
         return search
@@ -87,3 +94,10 @@ class SpanReader(SkimmingReader):
                 margins = span.margins(window, logits, len(run))
                 best = max(best, margins[run[0] - window.stretch.start, -1])
         return float(best)
+
+
+def _mentions(kind: ValueType, window: Window) -> bool:
+    """Whether a window holds any value of a type. If not, it need not be read."""
+    shown = window.tokens.shown
+    start, end = shown.starts[window.stretch[0]], shown.ends[window.stretch[-1]]
+    return any(start < one.end and one.start < end for one in kind.mentions(shown.text))
