@@ -9,6 +9,13 @@ demo: .venv-demo/installed
 		printf '\n%s\n' "$$question"; \
 		.venv-demo/bin/spanread ask "$$question" examples/voyager.md || exit; \
 	done < examples/questions.txt
+	@printf '\nLearning five fields from eight filled rows, and filling three more.\n'
+	@rm -rf runs/demo
+	@.venv-demo/bin/spanread train examples/leases/grid.csv --questions examples/leases/fields.csv \
+		-o runs/demo/leases
+	@.venv-demo/bin/spanread predict examples/leases/new --model runs/demo/leases --grid \
+		-o runs/demo/new.csv
+	@cat runs/demo/new.csv
 
 test: .venv/installed
 	.venv/bin/pytest

@@ -86,7 +86,8 @@ def test_the_commands_run(page, desk, tiny_base, tiny_model):
                 Path("predictions.jsonl").unlink(missing_ok=True)
             if words[0] == "train":
                 shutil.rmtree(words[words.index("-o") + 1], ignore_errors=True)
-                words += ["--base", str(tiny_base), "--epochs", "1"]
+                if "--questions" not in words or "--head" in words:
+                    words += ["--base", str(tiny_base), "--epochs", "1"]
             elif "--llm" in words:
                 words += ["--llm", llm.url]
             elif "deepset/roberta-base-squad2" in words or not words[-1].isascii():

@@ -241,10 +241,11 @@ class Sentences(Candidates):
         verdict = option in ("yes", "no")
         named = np.zeros(len(starts)) if verdict else self._holding(option).all(1)
         scalars: list[Scalar] = [
-            (coverage, 6 if verdict else 2, 2),
+            (coverage, 6 if option == "yes" else 2, 2),
             *((column, 0, 1) for column in asked.T),
             (named, 4, 2),
-            (negated * coverage, 0, 3),
+            (negated * coverage, 4 if option == "no" else 0, 3),
+            (negated * asked.any(1), 2 if option == "no" else 0, 1.5),
             (np.exp(-starts / 50), 0, 1),
             (np.ones(len(starts)), -5, 3),
         ]

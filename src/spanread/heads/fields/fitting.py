@@ -112,15 +112,14 @@ def _terms(row: Row, chosen: Indices, several: bool) -> list[tuple[Indices, np.n
     return terms
 
 
-def calibrate(log_odds: Sequence[float], correct: Sequence[bool]) -> Line:
+def calibrate(log_odds: Floats, correct: Floats) -> Line:
     """Platt scaling, held near the identity, since there may be only a few rows."""
-    x, y = np.array(log_odds, np.float32), np.array(correct, np.float32)
-    scaled = np.column_stack([0.3 * x, 0.7 * np.ones_like(x)])
+    scaled = np.column_stack([0.3 * log_odds, 0.7 * np.ones_like(log_odds)])
 
     def objective(change: Floats) -> tuple[float, Floats]:
-        logits = x + scaled @ change
-        loss = (np.logaddexp(0, logits) - y * logits).sum() + change @ change / 2
-        return float(loss), (expit(logits) - y) @ scaled + change
+        logits = log_odds + scaled @ change
+        loss = (np.logaddexp(0, logits) - correct * logits).sum() + change @ change / 2
+        return float(loss), (expit(logits) - correct) @ scaled + change
 
     slope, intercept = minimise(objective, np.zeros(2, np.float32))
     return max(LEAST_SLOPE, 1 + 0.3 * float(slope)), 0.7 * float(intercept)

@@ -104,9 +104,12 @@ class Learner:
         if len(rows) < (1 if kind.quoted else _FEWEST_VERDICTS):
             return field, None
         cells = [(encoded, _labels(kind, example)) for example, encoded in rows]
-        fitted, weights, answers = learn_field(field, cells, standard)
+        fitted, weights, answers, _ = learn_field(field, cells, standard)
         counts = [_count(kind, one, cell[1]) for one, cell in zip(answers, cells, strict=True)]
-        if kind.quoted and (better := self._ordinary_if_better(kind, rows, counts)):
+        # The model for verdicts is large, so it is tried only if learning is worse than a guess.
+        verdicts = Counter(labels[0].value if labels else None for _, labels in cells)
+        doubtful = kind.quoted or _mistakes(counts) > 1 + len(cells) - max(verdicts.values())
+        if doubtful and (better := self._ordinary_if_better(kind, rows, counts)):
             return replace(field, score=_score(better)), None
         return replace(fitted, learned=True, score=_score(counts)), weights
 
@@ -122,7 +125,9 @@ class Learner:
         for example, _ in rows[:_MOST_COMPARED]:
             if _mistakes(counts) >= min(allowed, _mistakes(learned[: len(counts)]) + 4):
                 return None
-            counts.append(_count(kind, self._read(example).answers, _labels(kind, example)))
+            if (found := self._read(example)).error:
+                return None
+            counts.append(_count(kind, found.answers, _labels(kind, example)))
         return counts if _mistakes(counts) < allowed else None
 
     def _language(self, example: Example) -> str | None:

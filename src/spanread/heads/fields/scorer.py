@@ -1,7 +1,9 @@
 """One field's learned scorer: fitting it to labelled documents, and answering with it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,16 +21,38 @@ from spanread.text.values import ValueType
 _THRESHOLD = 0.35
 _POOLED, _MOST_TOKENS = 100, 200
 
+Cells = Sequence[tuple[Encoded, list[Answer]]]
 # An answer, and the log-odds that it is right.
 Ranked = list[tuple[Answer, float]]
 
 
-def learn_field(
-    field: LearnedField, cells: Sequence[tuple[Encoded, list[Answer]]], standard: Floats
-) -> tuple[LearnedField, Floats, list[list[Answer]]]:
-    """The fitted field, its weights, and its cross-validated answers for each cell."""
+class Fitted(NamedTuple):
+    """A learned field and its weights, and its cross-validated answers and their log loss."""
+
+    field: LearnedField
+    weights: Floats
+    answers: list[list[Answer]]
+    loss: float
+
+
+def learn_field(field: LearnedField, cells: Cells, standard: Floats) -> Fitted:
+    """Fit a field to the labels of some documents."""
     kind = ValueType.parse(field.type)
-    field = replace(field, options=_options(kind, cells), longest=_longest(kind, cells))
+    if kind.kind != "yes/no":
+        field = replace(field, options=kind.options, longest=_longest(kind, cells))
+        return _fit(field, cells, standard)
+    verdicts = Counter(labels[0].value if labels else None for _, labels in cells)
+    if verdicts[None] > verdicts["no"]:  # An empty cell means that the document does not say.
+        options = ("yes", "no") if verdicts["no"] else ("yes",)
+        return _fit(replace(field, options=options), cells, standard)
+    # Usually some sentence makes the verdict "yes". But it may be a ban that makes it "no".
+    usual = _fit(replace(field, options=("yes",), otherwise="no"), cells, standard)
+    reverse = _fit(replace(field, options=("no",), otherwise="yes"), cells, standard)
+    return reverse if reverse.loss < 0.8 * usual.loss else usual
+
+
+def _fit(field: LearnedField, cells: Cells, standard: Floats) -> Fitted:
+    kind = ValueType.parse(field.type)
     by_document = [_candidates(field, encoded, standard) for encoded, _ in cells]
     fitted = [
         fit(
@@ -49,12 +73,14 @@ def learn_field(
         for ranked, (_, labels) in zip(held_out, cells, strict=True)
         for answer, log_odds in (ranked if kind.kind == "list" else ranked[:1])
     ]
-    line = calibrate([one[0] for one in judged], [one[1] for one in judged])
-    verdicts = [labels[0].value if labels else None for _, labels in cells]
-    otherwise = "no" if kind.kind == "yes/no" and "no" not in field.options else None
-    field = replace(field, calibration=line, otherwise=otherwise if "no" in verdicts else None)
-    answers = [_decide(field, ranked, ReadOptions()) for ranked in held_out]
-    return field, np.stack([weights for weights, _ in fitted]), answers
+    log_odds, right = np.array(judged, np.float32).reshape(-1, 2).T
+    field = replace(field, calibration=calibrate(log_odds, right))
+    return Fitted(
+        field,
+        np.stack([weights for weights, _ in fitted]),
+        [_decide(field, ranked, ReadOptions()) for ranked in held_out],
+        float((np.logaddexp(0, log_odds) - right * log_odds).sum()),
+    )
 
 
 def answer_field(
@@ -71,15 +97,7 @@ def agree(kind: ValueType, answer: Answer, label: Answer) -> bool:
     return kind.same(answer.value, label.value)
 
 
-def _options(kind: ValueType, cells: Sequence[tuple[Encoded, list[Answer]]]) -> tuple[str, ...]:
-    """The verdicts or options that need evidence. "No" does not, unless blanks are commoner."""
-    if kind.kind != "yes/no":
-        return kind.options
-    verdicts = [labels[0].value if labels else None for _, labels in cells]
-    return ("yes", "no") if verdicts.count(None) > verdicts.count("no") > 0 else ("yes",)
-
-
-def _longest(kind: ValueType, cells: Sequence[tuple[Encoded, list[Answer]]]) -> int:
+def _longest(kind: ValueType, cells: Cells) -> int:
     """The most tokens that a candidate may have, which is well over those of the labels."""
     lengths = [
         len(label.text) * len(encoded.tokens) / len(encoded.tokens.shown.text)
