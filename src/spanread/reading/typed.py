@@ -82,7 +82,7 @@ def _of_type(example: Example, kind: ValueType, found: list[Answer], least: floa
         for answer in stated:
             answers.setdefault(kind.key(answer.value) if answer.value else answer.text, answer)
     values = list(answers.values())
-    if kind.kind == "list" and _ASKS_WHO.match(example.question):
+    if kind.kind == "list" and _ASKS_WHO.match(example.question) and found and not found[0].value:
         # Where the text names those who are meant, words such as "both sides" add no item.
         return [answer for answer in values if not answer.text[:1].islower()] or values
     return values

@@ -9,6 +9,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from spanread.errors import DataError, ModelError
+from spanread.heads.fields.reader import FieldsReader
 from spanread.heads.registry import HEADS
 from spanread.models.hub import OPTIONS_MODEL, is_cached
 from spanread.models.machine import cores
@@ -46,6 +47,8 @@ def bind(host: str, port: int, key: str | None) -> socket.socket:
 
 def with_models_open(reader: BaseReader, multilingual: bool, options: bool = False) -> BaseReader:
     """Open the default reader's models now, so that no request has to download or open one."""
+    if isinstance(reader, FieldsReader):
+        reader.ordinary = with_models_open(reader.ordinary, multilingual, options)
     if not isinstance(reader, DefaultReader):
         return reader
     downloads = dict.fromkeys(other_models(), multilingual) | {OPTIONS_MODEL: options}

@@ -22,15 +22,15 @@ from spanread.text.values import ValueType
 
 # Verdicts and options start from a weak prior, so with fewer rows the ordinary reader keeps them.
 _FEWEST_VERDICTS = 5
-# The ordinary reader's score is not measured beyond this many rows.
-_MOST_COMPARED = 30
+# A scorer with few rows or a low score is compared with the ordinary reader, on up to so many rows.
+_FEW_ROWS, _LOW_SCORE, _MOST_COMPARED = 10, 60, 20
 
 
 class Learner:
     """Keeps what the reader made of each document, so that learning again takes seconds."""
 
     def __init__(self, reader: BaseReader) -> None:
-        self._reader = reader
+        self._reader = reader.ordinary if isinstance(reader, FieldsReader) else reader
         self._encoded: dict[tuple[str, str | None], Encoded] = {}
         self._ordinary: dict[tuple[str, str, str | None], Prediction] = {}
 
@@ -106,9 +106,12 @@ class Learner:
         cells = [(encoded, _labels(kind, example)) for example, encoded in rows]
         fitted, weights, answers, _ = learn_field(field, cells, standard)
         counts = [_count(kind, one, cell[1]) for one, cell in zip(answers, cells, strict=True)]
-        # The model for verdicts is large, so it is tried only if learning is worse than a guess.
-        verdicts = Counter(labels[0].value if labels else None for _, labels in cells)
-        doubtful = kind.quoted or _mistakes(counts) > 1 + len(cells) - max(verdicts.values())
+        if kind.quoted:
+            doubtful = len(rows) < _FEW_ROWS or (_score(counts) or 0) < _LOW_SCORE
+        else:  # The model for verdicts is slow, so it is tried only if a guess beats the scorer.
+            verdicts = Counter(labels[0].value if labels else None for _, labels in cells)
+            guess = len(rows) - max(verdicts.values())
+            doubtful = len(rows) < _FEW_ROWS and _mistakes(counts) > guess
         if doubtful and (better := self._ordinary_if_better(kind, rows, counts)):
             return replace(field, score=_score(better)), None
         return replace(fitted, learned=True, score=_score(counts)), weights
