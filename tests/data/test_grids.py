@@ -304,3 +304,9 @@ def test_answer_tables_and_json_carry_values():
         ("twelve (12) months", "1 year"),
         ("No", "no"),
     ]
+
+
+def test_a_text_metric_scores_a_verdict_by_its_value():
+    gold = [{"id": "a", "question": "Paid?", "context": "It was paid.", "answers": ["Yes"]}]
+    found = [Prediction("a", [Answer("It was paid.", [(0, 12)], value="yes")])]
+    assert spanread.evaluate(gold, found)["exact_match"] == 100

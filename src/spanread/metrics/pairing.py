@@ -118,6 +118,10 @@ def predicted(
 def _with_text(example: Example, answers: list[Answer], notes: Notes) -> list[Answer]:
     if example.choices and not chosen(example, answers[0]):
         notes.add("not_an_option", example.id)
+    # A verdict quotes its sentence. Where the gold answer is a bare yes or no, its value counts.
+    golds = {gold.text.lower().strip(" .") for gold in example.answers or ()}
+    if golds and golds <= {"yes", "no"}:
+        answers = [replace(a, text=a.value) if a.value in ("yes", "no") else a for a in answers]
     return [
         Answer.quote(example.sources[0], a.spans, a.score) if a.spans and not a.text else a
         for a in answers
