@@ -43,7 +43,7 @@ def open_reader(
             return PromptedReader.open(folder, options, threads)
         folder.windowing(options.window, options.overlap, options.max_answer_tokens)
         int8 = not exact and folder.int8
-        outputs = head_of(folder.settings).outputs(folder.settings)
+        outputs = head_of(folder.settings, folder.name).outputs(folder.settings)
         opened = open_runtime(folder, runtime, device, threads, int8, outputs)
         return reader_for(folder, opened, options)
 

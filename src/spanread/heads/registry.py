@@ -15,11 +15,11 @@ from spanread.runtimes.runtime import Runtime
 HEADS: dict[str, Head] = {head.name: head for head in (SPAN, TAG, CHOICE)}
 
 
-def head_of(settings: Settings) -> Head:
+def head_of(settings: Settings, model: str = "The model") -> Head:
     """The head that a model's stored settings name."""
     if settings.head not in HEADS:
         raise ModelError(
-            f"The model has a {settings.head!r} head, and this version of spanread knows only "
+            f"{model} has a {settings.head!r} head, and this version of spanread knows only "
             f"{', '.join(HEADS)}. Upgrade spanread, or if the head is a custom one, "
             "add it to spanread/heads/registry.py."
         )

@@ -83,9 +83,11 @@ class SpanReader(SkimmingReader):
         """The margin that the model gives an answer; for none, that of its threshold."""
         if not answers:
             return span.threshold_margin(self.settings)
-        answer, (start, end) = answers[0], answers[0].spans[0]
+        answer, start = answers[0], answers[0].spans[0][0]
         named = (d for d in example.sources if d.name == answer.document)
-        document = next(d for d in named if answer.text.startswith(d.text[start:end]))
+        document = next(
+            d for d in named if " ".join(d.text[a:b] for a, b in answer.spans) == answer.text
+        )
         [tokens] = self.tokens([document])
         run, best = tokens.covering(start, answer.spans[-1][1]), -100.0
         for window in self.folder.windowing().windows(example.question, [tokens]) if run else ():
