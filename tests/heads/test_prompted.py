@@ -69,6 +69,18 @@ def test_a_verdict_quotes_the_document(chooser, parts):
         assert answer.value in ("yes", "no")
 
 
+def test_a_whole_table_row_is_quoted(chooser):
+    rows = ["name,team,salary", "Yara Novak,Legal,95211", "Omar Diaz,Sales,61000", "Li Wen,Legal,7"]
+    [answer] = chooser.ask("Is Omar in Sales?", "\n".join(rows), always_answer=True)
+    assert answer.text in rows
+
+
+def test_top_k_does_not_change_the_first_verdict(chooser):
+    texts = [f"The {word} is red." for word in tiny.WORDS]
+    one, many = (chooser.ask("Is it red?", texts, k, always_answer=True) for k in (1, 9))
+    assert one == many[:1]
+
+
 @pytest.mark.parametrize(
     ("choices", "message"),
     [(["tea"], "from 2 to"), (["tea " * 2000, "milk"], "limit is"), (["😀", "😡"], "cannot tell")],

@@ -83,4 +83,11 @@ def supporting_sentence(
     assert isinstance(tokens, CleanedTokens)
     solid = start + np.flatnonzero(tokens.quotable[start:stop])
     spans = tokens.cleaned.to_document(tokens.places[solid[0], 0], tokens.places[solid[-1], 1])
+    for row in tokens.cleaned.rows:  # A cell says little alone, so its whole row is quoted.
+        cells = [*row.cells, *(row.headers or [])] if row.is_record else row.cells
+        first, last = min(cells)[0], max(cells)[1]
+        if first <= spans[0][0] < last:
+            words = document.text[first:last]
+            spans = [(last - len(words.lstrip()), first + len(words.rstrip()))]
+            break
     return Answer.quote(document, around_running(document.text, spans))

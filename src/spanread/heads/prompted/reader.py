@@ -13,6 +13,7 @@ from spanread.heads.choice.head import CHOICE
 from spanread.heads.choice.reader import MOST_CHOICES
 from spanread.heads.choice.scores import ChoiceScores
 from spanread.heads.prompted.passages import passages, supporting_sentence
+from spanread.metrics.base import Array
 from spanread.models.folder import ModelFolder
 from spanread.models.machine import multiplies_bytes
 from spanread.models.settings import Settings
@@ -37,6 +38,8 @@ _WHOLE, _PASSAGE = 768, 192
 _TOGETHER = 512
 # For a verdict, passages are read one by one, a round at a time, until one of them says.
 _ROUND, _MOST_PASSAGES = 4, 24
+# Among passages that say, the weight of the retrieval score beside the log-odds of saying.
+_PER_RELEVANCE = 10.0
 # The most tokens of a question with its options. The memory of attention grows with their square.
 _LONGEST_QUESTION = 1280
 
@@ -133,28 +136,31 @@ class PromptedReader(ModelReader):
     def _verdicts(self, query: Query) -> ReadingTask[Prediction]:
         """Read the passages that match the question best, until enough of them say."""
         example, options, found = query.example, query.options, self._passages(query)
-        order = np.arange(len(found))
-        if len(found) > _ROUND:
-            order = np.argsort(-retrieval_scores(example.question, found), kind="stable")
+        relevance = retrieval_scores(example.question, found) if len(found) > 1 else np.ones(1)
+        order = np.argsort(-relevance, kind="stable")[: len(found)].tolist()
         everything = options.exact or options.all_answers
-        answers: list[Answer] = []
+        sure: list[Answer] = []
+        unsure: list[Answer] = []
         read: list[int] = []
-        for start in range(0, len(order) if everything else _MOST_PASSAGES, _ROUND):
-            sure = sum((one.score or 0) >= self.settings.threshold for one in answers)
-            if start >= len(order) or (sure >= options.top_k and not everything):
+        for start in range(
+            0, len(order) if everything else min(len(order), _MOST_PASSAGES), _ROUND
+        ):
+            read += (numbers := order[start : start + _ROUND])
+            answers, says = yield from self._judge(query, [found[at] for at in numbers])
+            # Ranking within each round keeps the first answers the same for every `top_k`.
+            for at in np.argsort(-says - _PER_RELEVANCE * relevance[numbers], kind="stable"):
+                (sure if says[at] >= 0 else unsure).append(answers[at])
+            if len(sure) >= options.top_k and not everything:
                 break
-            read += (numbers := order[start : start + _ROUND].tolist())
-            more = yield from self._judge(query, [found[at] for at in numbers])
-            # A later round cannot displace a settled answer, so `top_k` does not change the first.
-            answers[sure:] = sorted(answers[sure:] + more, key=lambda one: -(one.score or 0))
+        answers = sure + sorted(unsure, key=lambda one: -(one.score or 0))
         good = [a for a in answers if (a.score or 0) >= options.threshold_for(self.settings)]
         answers = good or answers[: options.always_answer]
         share, unread = coverage(found, set(read))
         wanted = answers if options.all_answers else answers[: options.top_k]
         return Prediction(example.id, wanted, share, unread=unread)
 
-    def _judge(self, query: Query, found: list[Window]) -> ReadingTask[list[Answer]]:
-        """Each passage's verdict. Its score reaches 0.5 if the passage says one way or the other.
+    def _judge(self, query: Query, found: list[Window]) -> ReadingTask[tuple[list[Answer], Array]]:
+        """Each passage's verdict, and the log-odds that the passage says one way or the other.
 
         The model seldom says that it cannot tell. So its leaning that way is added to the share of
         the question's words in the passage and, in doubt, to its answer on the passage's relevance.
@@ -183,7 +189,7 @@ class PromptedReader(ModelReader):
                 score=float(scores[at]),
             )
             for at, one in enumerate(found)
-        ]
+        ], says
 
     def _passages(self, query: Query) -> list[Window]:
         return passages(self.folder.tokenizer, query.texts, _WHOLE, _PASSAGE)
