@@ -16,6 +16,7 @@ from spanread import DataError, Document, Example, ModelError, Reader
 from spanread.cli.display import show_answers
 from spanread.models.hub import OPTIONS_MODEL
 from spanread.reading.default import DefaultReader
+from spanread.reading.options import ReadOptions
 
 FILLER = "The pier is old. " * 300
 
@@ -101,7 +102,7 @@ ROUTED = [
 
 def test_routing(english, chooser):
     reader = DefaultReader(english, {OPTIONS_MODEL: chooser}.get)
-    answers = [p.answers[0] for p in reader.predict(ROUTED, always_answer=True)]
+    answers = [p.answers[0] for p in reader.read(ROUTED, ReadOptions(always_answer=True))]
     assert [a.value is not None for a in answers] == [False, True, False, True, False]
     assert answers[-1].choice is not None
 
@@ -110,7 +111,7 @@ def test_without_the_model_a_yes_no_form_gets_a_quotation(english, caplog):
     def unavailable(name):
         raise ModelError(f"{name} could not be downloaded")
 
-    found = list(DefaultReader(english, unavailable).predict(ROUTED * 2))[:5]
+    found = list(DefaultReader(english, unavailable).read(ROUTED * 2, ReadOptions()))[:5]
     assert [p.answers[0].text for p in found[:3]] == ["key"] * 3
     assert all("flan-t5-base could not be downloaded" in p.error for p in found[3:])
     assert caplog.text.count("no verdict") == 1

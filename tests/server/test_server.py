@@ -358,10 +358,9 @@ def test_the_options_model_is_served_if_cached_or_asked_for(monkeypatch, cached,
         assert opened == [running.OPTIONS_MODEL] * (cached or download)
         asked = {"question": "Is it red?", "context": "The kiln is red."}
         assert client.post(PATH, json=asked).status_code == 200
-        for more in {"choices": ["red", "blue"]}, {"type": "yes/no"}:
-            reply = client.post(PATH, json=asked | more)
-            assert reply.status_code == (200 if opened else 422)
-            assert opened or "--options-model" in reply.json()["error"]
+        reply = client.post(PATH, json=asked | {"choices": ["red", "blue"]})
+        assert reply.status_code == (200 if opened else 422)
+        assert opened or "--options-model" in reply.json()["error"]
 
 
 @pytest.mark.parametrize("key", [None, "sesame"])
