@@ -196,3 +196,12 @@ def test_a_reviewed_table_trains_fields_by_default(tmp_path):
     run = spanread.train(tmp_path / "answers.csv", tmp_path / "run")
     [answer] = Reader.load(run).ask("Who rents?", (LEASES / "new/ivy.txt").read_text())
     assert (run.fields[0].rows, answer.text) == (2, "Lucia Ferrante")
+
+
+def test_a_grid_can_fine_tune_a_whole_model(tiny_base, tmp_path, caplog):
+    keys = {"head": "span", "base": str(tiny_base), "epochs": 1}
+    run = spanread.train(
+        LEASES / "grid.csv", tmp_path / "run", questions=LEASES / "fields.csv", **keys
+    )
+    assert Reader.load(run).head == "span"
+    assert "Left out: 1 ('pets')" in caplog.text

@@ -28,7 +28,7 @@ Indices = NDArray[np.intp]
 # A feature's values, and the mean and standard deviation of its weight before any row is seen.
 Scalar = tuple[np.ndarray, float, float]
 
-# In tokens. A longer candidate than `SHORT` must end where a clause does.
+# In tokens. A candidate that is well over `SHORT` must end where a clause does.
 SHORT, _CONTEXT, _LONGEST_SENTENCE = 16, 16, 96
 # With fewer candidates than this, their own features are cheaper than a pass over all tokens.
 _FEW, _BLOCK = 100, 256
@@ -170,7 +170,8 @@ class Values(Candidates):
         clause_ends = self._new_line[1:] | ~np.isin(np.roll(shown.starts, -1), words[:, 0])
         first, more = starts.repeat(longest), np.tile(np.arange(longest), len(starts))
         last = np.minimum(first + more, len(ends) - 1)
-        kept = (last == first + more) & ends[last] & ((more < SHORT) | clause_ends[last])
+        short = more < np.clip(0.6 * longest, SHORT, 2 * SHORT)
+        kept = (last == first + more) & ends[last] & (short | clause_ends[last])
         if (cells := encoded.tokens.cells) is not None:
             kept &= cells[first] == cells[last]
         return first[kept], last[kept]
