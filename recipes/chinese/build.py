@@ -6,14 +6,14 @@ It needs the `train` extra and OpenCC. If it is stopped, the same command resume
 """
 
 import argparse
+import json
 import logging
 import random
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from examples import held_out_examples, training_examples
+from augment import held_out_examples, training_examples
 from safetensors.numpy import load_file, save_file
 
 import spanread
@@ -24,10 +24,10 @@ from spanread.metrics import open_metric
 from spanread.models import stored
 from spanread.models.folder import ModelFolder
 from spanread.models.hub import CHINESE_MODEL, SHIPPED
-from spanread.models.probes import SHIPPED_PROBES
+from spanread.models.probes import SHIPPED_PROBES, Probes
 from spanread.models.provenance import Provenance
 
-HELD_OUT_SHARE, TUNING_QUESTIONS = 0.04, 320
+HELD_OUT_SHARE, TUNING_QUESTIONS, MAX_LOSS = 0.04, 320, 0.5
 # The card is written by hand, and the tokenizer needs only these two files.
 FILES = (
     stored.ADAPTER_CONFIG_FILE,
@@ -51,20 +51,22 @@ def in_float16(run: Path, target: Path) -> Path:
 
 
 def install(tuned: Path, held: list[spanread.Example]) -> None:
-    """Calibrate the tuned adapter, and put it and its probes in the package."""
-    reader = spanread.Reader.load(tuned, runtime="onnx")
-    folder, target = reader.folder, SHIPPED[CHINESE_MODEL]
-    if not (folder.int8 and folder.probes):
-        raise SystemExit(f"`tune` did not choose int8 and skimming. See the report in {tuned}.")
-    fit = fit_scores(folder, reader.runtime, held, open_metric(held, "cmrc"))
-    print(f"Held out: {fit.scores}, calibration error {fit.calibration_error:.3f}")
-    target.mkdir(exist_ok=True)
+    """Put the tuned adapter and its probes in the package, and calibrate it there."""
+    folder, target = ModelFolder.open(tuned), SHIPPED[CHINESE_MODEL]
+    # `tune` chooses by timings, which differ between machines. This goes by the loss alone.
+    trials = json.loads((tuned / stored.TUNING_FILE).read_bytes())["trials"]
+    threshold = max(t["price"] for t in trials if t["int8"] and t["expected_loss"] <= MAX_LOSS)
+    size = (tuned / stored.ADAPTER_WEIGHTS_FILE).stat().st_size
+    probes = replace(Probes.load(tuned / stored.PROBES_FILE), price=threshold)
+    probes.save(SHIPPED_PROBES / f"chinese-{size}.npz")
     folder.copy(FILES, target)
     (Provenance.of(tuned) | Provenance(scored=hashes(held))).write(target)
     # A model whose probes ship in the package uses int8 on every processor that suits it.
-    replace(fit.settings, int8_on=None).write(target)
-    size = (target / stored.ADAPTER_WEIGHTS_FILE).stat().st_size
-    shutil.copyfile(tuned / stored.PROBES_FILE, SHIPPED_PROBES / f"chinese-{size}.npz")
+    replace(folder.settings, int8_on=None).write(target)
+    reader = spanread.Reader.load(CHINESE_MODEL, runtime="onnx")
+    fit = fit_scores(reader.folder, reader.runtime, held, open_metric(held, "cmrc"))
+    fit.settings.write(target)
+    print(f"Held out: {fit.scores}, calibration error {fit.calibration_error:.3f}")
     print(f"Wrote {target}")
 
 

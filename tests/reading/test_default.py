@@ -70,4 +70,4 @@ def test_without_the_multilingual_model_they_fail_and_the_rest_go_on(tmp_path):
     english = tiny.scripted_reader(tmp_path, tiny.finder("wordpiece", {"key": 9}))
     predictions = list(DefaultReader(english, unavailable).predict(EXAMPLES))
     assert [bool(p.answers) for p in predictions] == [True, False, False, True]
-    assert "xlm-roberta-base-squad2 could not be downloaded" in predictions[1].error
+    assert "spanread:chinese could not be downloaded" in predictions[1].error

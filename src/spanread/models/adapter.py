@@ -1,6 +1,7 @@
 """A LoRA adapter in peft's file format, read without peft or PyTorch."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,17 +22,10 @@ from spanread.text.inputs import Floats
 # peft puts this before the name that a weight has in the model.
 PREFIX = "base_model.model."
 # With any of these options, an adapted weight is not the base's plus a multiple of B times A.
-_UNSUPPORTED = (
-    "alora_invocation_tokens",
-    "alpha_pattern",
-    "fan_in_fan_out",
-    "layer_replication",
-    "lora_bias",
-    "rank_pattern",
-    "target_parameters",
-    "trainable_token_indices",
-    "use_dora",
-    "use_qalora",
+# Each of peft's variants of LoRA has an option that begins with "use_" or ends in "_config".
+_UNSUPPORTED = re.compile(
+    r"use_(?!rslora).*|(?!eva_).*_config|(alpha|rank)_pattern|alora_invocation_tokens|lora_bias|"
+    r"fan_in_fan_out|layer_replication|target_parameters|trainable_token_indices"
 )
 # Other ways to initialise an adapter also change its base's weights.
 _PLAIN_INITIALISATIONS = (True, False, "gaussian", "eva", "orthogonal")
@@ -58,7 +52,9 @@ class Adapter:
                 name.removeprefix(PREFIX).replace(".base_layer.", "."): tensor.astype(np.float32)
                 for name, tensor in load_file(folder / ADAPTER_WEIGHTS_FILE).items()
             }
-        unsupported = [option for option in _UNSUPPORTED if config.get(option)]
+        unsupported = [
+            key for key, value in config.items() if value and _UNSUPPORTED.fullmatch(key)
+        ]
         unsupported += [name for name in tensors if "lora_embedding" in name]
         if config.get("peft_type") != "LORA":
             unsupported.append(f"the method {config.get('peft_type')}")

@@ -1,6 +1,6 @@
 """Which default span model reads an example, by the languages of its question and texts."""
 
-from spanread.models.hub import CHINESE_MODEL, SHIPPED
+from spanread.models.hub import CHINESE_MODEL
 from spanread.records import Example
 from spanread.text.languages import is_chinese, is_english
 
@@ -9,7 +9,7 @@ MULTILINGUAL_MODEL = "deepset/xlm-roberta-base-squad2"
 
 def other_models() -> list[str]:
     """The default models for languages other than English."""
-    return [CHINESE_MODEL] * SHIPPED[CHINESE_MODEL].exists() + [MULTILINGUAL_MODEL]
+    return [CHINESE_MODEL, MULTILINGUAL_MODEL]
 
 
 def language_of(example: Example) -> str:
@@ -29,4 +29,4 @@ def model_for_language(example: Example) -> str | None:
     lone_term = example.question.isascii() and len(example.question.split()) == 1  # Such as "CPU?"
     asked = lone_term or is_chinese(example.question)
     chinese = asked and all(map(is_chinese, others)) and any(map(is_chinese, texts))
-    return CHINESE_MODEL if chinese and SHIPPED[CHINESE_MODEL].exists() else MULTILINGUAL_MODEL
+    return CHINESE_MODEL if chinese else MULTILINGUAL_MODEL

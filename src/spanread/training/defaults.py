@@ -11,9 +11,9 @@ import torch
 from spanread.errors import DataError, ModelError
 from spanread.heads.registry import HEADS
 from spanread.heads.training import Instance
-from spanread.metrics.profile import has_chinese
 from spanread.models.folder import ModelFolder
 from spanread.records import Example
+from spanread.text.languages import is_chinese
 from spanread.text.scripts import mostly_latin
 from spanread.training.plan import PSEUDO_RATIO
 from spanread.training.recipe import Recipe
@@ -49,9 +49,8 @@ def head_and_base(recipe: Recipe, examples: Sequence[Example]) -> Recipe:
     foreign = [example for example in sample if not mostly_latin(example.context)]
     base = head.training().default_base
     if len(foreign) > len(sample) / 20:
-        kana = any("\u3040" <= c <= "\u30ff" for example in foreign[:3] for c in example.question)
-        chinese = len(foreign) > 0.8 * len(sample) and has_chinese(foreign) and not kana
-        base = "google-bert/bert-base-chinese" if chinese else "FacebookAI/xlm-roberta-base"
+        chinese = sum(is_chinese(example.context) for example in sample) > 0.8 * len(sample)
+        base = head.training().chinese_base if chinese else "FacebookAI/xlm-roberta-base"
     return recipe.filled(head=head.name, base=base)
 
 

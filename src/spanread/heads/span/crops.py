@@ -32,7 +32,7 @@ def crops(
     size = longest if random.random() < _FULL_LENGTH_SHARE else min(size, longest)
     stretches = []
     if answers:
-        answer = answers[random.integers(len(answers))]
+        answer = answers[int(random.integers(len(answers)))]
         length = min(max(size, len(answer) + 2 * _MARGIN), longest)
         stretches += _around(answer, length, len(first.tokens), random)
     if not answers or random.random() < _NEGATIVE_SHARE:

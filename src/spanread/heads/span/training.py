@@ -14,7 +14,7 @@ from spanread.heads.span import decoding as span
 from spanread.heads.span.scores import SpanScores
 from spanread.heads.training import HeadOptions, HeadTraining, Instance, TokenizedExample
 from spanread.models.folder import ModelFolder
-from spanread.models.hub import ENGLISH_MODEL
+from spanread.models.hub import CHINESE_MODEL, ENGLISH_MODEL
 from spanread.models.settings import Settings
 from spanread.reading.prompt import prompt
 from spanread.records import Answer, Example
@@ -59,7 +59,7 @@ class SpanTraining(HeadTraining):
     """Soft labels have a row for each candidate span: its start, its end and its probability."""
 
     purpose = "quotes the passage that best answers a question"
-    default_base = ENGLISH_MODEL
+    default_base, chinese_base = ENGLISH_MODEL, CHINESE_MODEL
 
     def __init__(self, crop: Callable[[list[Window], list[range]], list[Window]] | None = None):
         """`crop` chooses what to train on, given an example's windows and its answers' tokens."""
