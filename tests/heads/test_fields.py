@@ -205,3 +205,22 @@ def test_a_grid_can_fine_tune_a_whole_model(tiny_base, tmp_path, caplog):
     )
     assert Reader.load(run).head == "span"
     assert "Left out: 1 ('pets')" in caplog.text
+
+
+def test_chinese_rows_are_learned_on_the_chinese_reader(tmp_path):
+    def cells(tenant, month, rent):
+        text = f"出租方青石置业与{tenant}订立本合同。押金500元。租期自2024年{month}月1日起，月租金{rent}元。"
+        fields = [
+            ("承租人是谁？", "text", tenant),
+            ("租期从哪天开始？", "date", f"2024-0{month}-01"),
+            ("月租金是多少？", "money", f"{rent} CNY"),
+        ]
+        return [
+            Example(question=q, context=text, type=t, answers=[Answer(a)]) for q, t, a in fields
+        ]
+
+    filled = [*cells("王小明", 3, 2100), *cells("李华", 5, 1800), *cells("赵雪梅", 7, 3000)]
+    model = Learner(Reader.load()).learn(filled)
+    assert (model.description.encoder, len(model.weights)) == ("spanread:chinese", 3)
+    found = Reader.load(save(model, tmp_path / "run")).predict(cells("陈立", 9, 2600))
+    assert values(found) == [["陈立"], ["2024-09-01"], ["2600 CNY"]]
