@@ -209,7 +209,8 @@ def test_a_grid_can_fine_tune_a_whole_model(tiny_base, tmp_path, caplog):
 
 def test_chinese_rows_are_learned_on_the_chinese_reader(tmp_path):
     def cells(tenant, month, rent):
-        text = f"出租方青石置业与{tenant}订立本合同。押金500元。租期自2024年{month}月1日起，月租金{rent}元。"
+        text = f"出租方青石置业与{tenant}订立本合同。押金500元。"
+        text += f"租期自2024年{month}月1日起，月租金{rent}元。"
         fields = [
             ("承租人是谁？", "text", tenant),
             ("租期从哪天开始？", "date", f"2024-0{month}-01"),

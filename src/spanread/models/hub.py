@@ -37,7 +37,7 @@ _CANNOT_STORE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EAC
 
 def locate(model: str | Path, weights: bool = True) -> Path:
     """The folder of a model, given as a path or as a Hub id with an optional `@revision`."""
-    if model in SHIPPED:
+    if str(model) in SHIPPED:
         return SHIPPED[str(model)]
     if Path(model).expanduser().is_dir():
         return Path(model).expanduser()
