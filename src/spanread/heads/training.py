@@ -69,6 +69,7 @@ class HeadTraining(ABC):
     purpose = "answers questions about a text"  # It completes the model card's "It ...".
     default_base = "sentence-transformers/all-MiniLM-L6-v2"  # For text in the Latin script.
     chinese_base = "google-bert/bert-base-chinese"
+    equal_batches = False  # Whether batches default to equally many instances, or tokens.
     boosts_new_layer = False  # Whether an untrained layer takes a higher learning rate.
 
     def default_window(self, base: ModelFolder) -> int:

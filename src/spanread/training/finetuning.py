@@ -60,6 +60,8 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, dataset: Training
         joint=settings.joint,
         one_pass=settings.one_pass or bool(settings.questions),
     )
+    if settings.cleaned and "recipe" not in record:  # A run from before this key keeps its batches.
+        recipe = recipe.filled(equal_batches=head_of(settings).training().equal_batches)
     # A head that was trained on layers that are now cut off has as much to learn as a new one.
     fitted = trained_head and not (recipe.layers and recipe.layers < base.layers)
     first = epoch_instances(instances, recipe, 1)

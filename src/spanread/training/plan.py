@@ -27,7 +27,7 @@ def epoch_instances(instances: Sequence[Instance], recipe: Recipe, epoch: int) -
 
 
 def epoch_plan(instances: Sequence[Instance], recipe: Recipe, epoch: int) -> list[list[Instance]]:
-    """One epoch's batches, each with about `batch_tokens` tokens in instances of similar length."""
+    """One epoch's batches, of `batch_tokens` tokens on average, in instances of similar length."""
     assert recipe.batch_tokens is not None
     instances = epoch_instances(instances, recipe, epoch)
     random = np.random.default_rng([recipe.seed, epoch])
@@ -37,12 +37,25 @@ def epoch_plan(instances: Sequence[Instance], recipe: Recipe, epoch: int) -> lis
     chosen = full + [empty[at] for at in drawn]
     sizes = np.array([instance.length for instance in chosen])
     order = random.permutation(len(chosen))
+    if recipe.equal_batches:
+        count = max(1, round(recipe.batch_tokens / sizes.mean()))
+        return [[chosen[at] for at in batch] for batch in _equal_batches(order, sizes, count)]
     buckets = np.cumsum(sizes[order]) // (_BATCHES_PER_BUCKET * recipe.batch_tokens)
     # Every other bucket runs from long to short, so that a batch that spans two is still even.
     order = order[np.lexsort((np.where(buckets % 2, -sizes[order], sizes[order]), buckets))]
     numbers = (np.cumsum(sizes[order]) - sizes[order] // 2) // recipe.batch_tokens
     batches = np.split(order, np.flatnonzero(np.diff(numbers)) + 1)
     return [[chosen[at] for at in batches[n]] for n in random.permutation(len(batches))]
+
+
+def _equal_batches(order: np.ndarray, sizes: np.ndarray, count: int) -> list[np.ndarray]:
+    """Batches of `count` instances, as transformers' Trainer groups them by length.
+
+    Each bucket runs from long to short, and an epoch has at least four where the data allows.
+    """
+    bucket = count * np.clip(len(order) // (4 * count), 1, _BATCHES_PER_BUCKET)
+    order = order[np.lexsort((-sizes[order], np.arange(len(order)) // bucket))]
+    return np.split(order, range(count, len(order), count))
 
 
 def rate_factor(step: int, steps: int, recipe: Recipe) -> float:

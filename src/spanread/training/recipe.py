@@ -62,6 +62,7 @@ class Recipe(BaseModel):
     seed: Seed = 0
     epochs: PositiveInt | None = None
     batch_tokens: PositiveInt | None = None
+    equal_batches: bool | None = None
     learning_rate: PositiveFloat | None = None
     layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0
     warmup: Share = 0.06
