@@ -1,6 +1,6 @@
 """Train on public data, beside the usual recipe with the same encoder, or a lexical baseline.
 
-    python benchmarks/training.py DATA [phee mctest squad cmrc papers] [--runs FOLDER]
+    python benchmarks/training.py DATA [phee mctest squad seeds cmrc papers] [--runs FOLDER]
 
 Times include tokenizing. Only in phee's run with the defaults does the scored set choose the epoch.
 """
@@ -89,11 +89,12 @@ def mctest(data, runs):
     print(f"training: {ratio:.1f}x  prediction: {predicting / reading:.1f}x")
 
 
+def _squad_part(data):
+    return sample(data / "squad/train-v1.1-part.json", 1800), spanread.load(data / "xquad/en.json")
+
+
 def squad(data, runs):
-    train, dev = (
-        sample(data / "squad/train-v1.1-part.json", 1800),
-        spanread.load(data / "xquad/en.json"),
-    )
+    train, dev = _squad_part(data)
     results = {
         name: ours(train, dev, runs / f"squad-{name}", base=MINILM, joint=name == "joint")
         for name in ("plain", "joint")
@@ -115,6 +116,19 @@ def squad(data, runs):
             predict_s=reading,
             **ratios,
         )
+
+
+def seeds(data, runs):
+    """Both sides at the usual recipe's settings: 16 windows, of 162 tokens on average."""
+    train, dev = _squad_part(data)
+    keys = {"base": MINILM, "batch_tokens": 2587, "learning_rate": 2e-4}
+    for seed in range(3):
+        run, _, found, _ = ours(train, dev, runs / f"seed-{seed}", seed=seed, **keys)
+        usual = UsualRecipe(run.recipe)
+        usual.train(train)
+        theirs = usual.predict(dev)
+        show(f"usual recipe, seed {seed}", dev, theirs)
+        show(f"spanread, seed {seed}", dev, found, against=theirs)
 
 
 def _words(text):
@@ -157,7 +171,7 @@ def papers(data, runs):
 
 
 def main():
-    works = {work.__name__: work for work in (phee, mctest, squad, cmrc, papers)}
+    works = {work.__name__: work for work in (phee, mctest, squad, seeds, cmrc, papers)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("works", nargs="*", metavar="WORK", help=" ".join(works))

@@ -147,8 +147,8 @@ class UsualRecipe:
             ):
                 yield n, inputs, offsets
 
-    def train(self, examples, epochs=1):
-        """Returns the seconds that it took."""
+    def train(self, examples, epochs=1, in_order=False):
+        """Return the seconds that it took, and keep the loss of each step in `losses`."""
         began = time.perf_counter()
         features = [inputs for _, inputs, _ in self._features(examples)]
         batch, parts = _BATCHES[self.recipe["head"]]
@@ -156,6 +156,8 @@ class UsualRecipe:
 
         class Trainer(tf.Trainer):
             def _get_train_sampler(self, *_):
+                if in_order:
+                    return torch.utils.data.SequentialSampler(features)
                 return tf.trainer_pt_utils.LengthGroupedSampler(batch, lengths=lengths)
 
         with tempfile.TemporaryDirectory() as folder:
@@ -171,12 +173,15 @@ class UsualRecipe:
                 fp16=self.recipe["precision"] == "fp16",
                 use_cpu=not torch.cuda.is_available(),
                 save_strategy="no",
-                logging_strategy="no",
+                logging_steps=1,
+                seed=self.recipe["seed"],
                 disable_tqdm=True,
                 remove_unused_columns=False,
             )
             trainer = Trainer(self.model, arguments, self.collate, features)
+            trainer.remove_callback(tf.PrinterCallback)
             trainer.train()
+            self.losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
             # Predict in float32, as spanread does.
             self.model = trainer.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
         return time.perf_counter() - began
