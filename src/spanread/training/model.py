@@ -47,7 +47,7 @@ def build_model(base: ModelFolder, settings: Settings, recipe: Recipe) -> tuple[
         return new, keep and training.inherit(layer, settings, old_layer, old)
 
 
-def layer_depths(model: Any) -> dict[torch.nn.Parameter, int]:
+def layer_depths(model: Any) -> dict[torch.Tensor, int]:
     """How many layers below the head each of the encoder's weights lies."""
     layers, found = model.config.num_hidden_layers, {}
     for name, weight in model.base_model.named_parameters():
