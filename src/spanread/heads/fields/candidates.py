@@ -9,6 +9,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -122,7 +123,7 @@ class Values(Candidates):
         self._new_line = np.diff(line, prepend=-1, append=len(breaks) + 1) > 0
         self._values: list[str | None] | None = None
         if kind.parsed:
-            first, last, self._values = self._mentions(encoded)
+            first, last, self._values = encoded.search(kind, lambda: self._mentions(encoded))
         else:
             first, last = self._runs(encoded, longest)
         length, after = last - first + 1, last + 1
@@ -197,7 +198,9 @@ class Values(Candidates):
         found = []
         for label in labels:
             matches = []
-            for a, b in self._kind.locate(self._shown.text, label.value or label.text)[1]:
+            value = label.value or label.text
+            locate = partial(self._kind.locate, self._shown.text, value)
+            for a, b in self.encoded.search((self._kind, value), locate)[1]:
                 shared = np.minimum(ends, b) - np.maximum(starts, a)
                 overlap = shared / (np.maximum(ends, b) - np.minimum(starts, a))
                 if overlap.max(initial=0) >= (0.01 if self._kind.parsed else 0.6):
@@ -234,10 +237,11 @@ class Sentences(Candidates):
         stops = np.concatenate([np.zeros(0, np.intp), *cuts])
         starts = stops - np.diff(stops, prepend=0)
         self._offsets, self._text = shown.starts[starts], shown.text
-        asked = self._holding(content_words(question))
+        asked = encoded.search(question, lambda: self._holding(content_words(question)))
         rarity = np.log((len(starts) + 20) / (asked.sum(0) + 1))
         negated = np.zeros(len(starts))
-        negated[self._sentence_at([one.start() for one in NEGATION.finditer(shown.text)])] = 1
+        negations = (one.start() for one in NEGATION.finditer(shown.text))
+        negated[encoded.search(NEGATION, lambda: self._sentence_at(list(negations)))] = 1
         coverage = asked @ rarity / (rarity.sum() or 1)
         verdict = option in ("yes", "no")
         named = np.zeros(len(starts)) if verdict else self._holding(option).all(1)

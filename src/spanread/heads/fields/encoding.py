@@ -4,9 +4,10 @@ The bare document is read once, through half of the layers, for its hidden state
 the whole model also reads a few short passages, which gives the ordinary reader's opinion.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -23,6 +24,8 @@ from spanread.text.languages import FUNCTION_WORDS
 from spanread.text.lexical import match
 from spanread.text.scripts import WORD
 from spanread.text.tokens import Tokens
+
+T = TypeVar("T")
 
 # All lengths are in tokens. Short windows are quicker, and the states need little context.
 _WINDOW, _OVERLAP = 256, 24
@@ -58,11 +61,19 @@ class Encoded:
     low: Floats
     step: Floats
     opinions: dict[str, Opinion] = field(default_factory=dict)
+    searches: dict[Hashable, Any] = field(default_factory=dict)
 
     @property
     def nbytes(self) -> int:
-        per_token = self.levels.shape[1] + 16 * len(self.opinions)
+        per_token = self.levels.shape[1] + 16 * len(self.opinions) + len(self.searches)
         return len(self.tokens) * per_token + 28 * len(self.document.text)
+
+    def search(self, key: Hashable, find: Callable[[], T]) -> T:
+        """What `find` finds in the text. It is kept, so that learning again need not repeat it."""
+        if key not in self.searches:
+            self.searches[key] = find()
+        found: T = self.searches[key]
+        return found
 
     @cached_property
     def moments(self) -> Floats:
