@@ -77,15 +77,15 @@ def test_out_of_memory_splits_the_batch_and_keeps_the_gradient(tiny_base, monkey
 
 
 @pytest.mark.parametrize("keys", [*HEADS[:2], {"head": "tag", "one_pass": False}])
-def test_padding_never_reaches_the_loss_and_the_question_only_that_of_span(tiny_base, keys):
+def test_question_and_padding_logits_do_not_reach_the_loss(tiny_base, keys):
     _, settings, items = prepare(tiny_base, tasks.ROWS[keys["head"]](6), **keys)
     for item in items:
         [inputs] = item.inputs
         width = (tag if settings.head == "tag" else span).outputs(settings)
         logits = torch.randn(len(inputs.ids) + 5, width, requires_grad=True)
         item.loss([logits]).backward()
-        assert logits.grad[inputs.question].any() == (settings.head == "span")
-        assert not logits.grad[len(inputs.ids) :].any()
+        assert not logits.grad[1 : inputs.context.start].any()
+        assert not logits.grad[inputs.context.stop :].any()
         assert logits.grad[inputs.context].any()
 
 

@@ -19,7 +19,7 @@ from spanread.training.trainer import Trainer
 
 
 def rows_of_one_length(count):
-    """The usual softmax also covers padding, so the two can agree exactly only without any."""
+    """Rows whose questions and contexts take the same positions, with no padding."""
     rng, rows = random.Random(0), []
     for _ in range(count):
         words = rng.choices(tasks.FILLER, k=14)
@@ -60,7 +60,16 @@ def test_span_losses_follow_the_usual_recipe(tmp_path, monkeypatch):
     usual = UsualRecipe(run.recipe)
     usual.tokenizer.model_input_names = ["input_ids", "token_type_ids", "attention_mask"]
     inputs = [usual.tokenizer(e.question, e.context)["input_ids"] for e in examples]
-    usual.train([examples[inputs.index(ids)] for ids in seen], in_order=True)
+    outside = [*range(1, inputs[0].index(usual.tokenizer.sep_token_id) + 1), len(inputs[0]) - 1]
+
+    def without_the_question(module, _, logits):
+        """spanread's softmax leaves out the question, which can never be an answer."""
+        if isinstance(module, torch.nn.Linear) and module.out_features == 2:
+            return logits.index_fill(1, torch.tensor(outside), -1e9)
+        return None
+
+    with torch.nn.modules.module.register_module_forward_hook(without_the_question):
+        usual.train([examples[inputs.index(ids)] for ids in seen], in_order=True)
 
     assert run.recipe["equal_batches"]
     assert len(steps) == 16 and steps[-1]["loss"] < 0.9 * steps[0]["loss"]

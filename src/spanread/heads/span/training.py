@@ -30,14 +30,15 @@ class SpanInstance(Instance):
     targets: list[tuple[int, int]]
     longest: int
     probabilities: list[float] | None = None
-    context_only: bool = False
 
     def loss(self, outputs: Sequence[Tensor]) -> Tensor:
-        """As in BERT, the softmax covers the whole input, unless `context_only` is set."""
-        tokens = range(self.length)[self.inputs[0].context if self.context_only else slice(None)]
-        covered = [self.null, *(at for at in tokens if at != self.null)]
-        rows = outputs[0][covered]
-        places = [[covered.index(at) for at in pair] for pair in self.targets]
+        """The softmax covers the null token and the context, but not the question or padding."""
+        context = self.inputs[0].context
+        rows = torch.cat([outputs[0][self.null, None], outputs[0][context]])
+        places = [
+            [0 if at == self.null else at - context.start + 1 for at in pair]
+            for pair in self.targets
+        ]
         starts, ends = torch.tensor(places, device=rows.device).T
         if rows.shape[1] == 2:
             logs = rows.log_softmax(0)
@@ -58,8 +59,8 @@ class SpanTraining(HeadTraining):
     """Soft labels have a row for each candidate span: its start, its end and its probability."""
 
     purpose = "quotes the passage that best answers a question"
-    default_base, chinese_base = ENGLISH_MODEL, CHINESE_MODEL
     equal_batches = True
+    default_base, chinese_base = ENGLISH_MODEL, CHINESE_MODEL
 
     def __init__(self, crop: Callable[[list[Window], list[range]], list[Window]] | None = None):
         """`crop` chooses what to train on, given an example's windows and its answers' tokens."""
@@ -79,13 +80,7 @@ class SpanTraining(HeadTraining):
     def instances(
         self, examples: Sequence[TokenizedExample], windowing: Windowing, settings: Settings
     ) -> list[SpanInstance]:
-        [one] = examples
-        # Only a run that was begun in format 1 has uncleaned text. It keeps the loss it began with.
-        made = self._instances(one, windowing)
-        return [replace(instance, context_only=not settings.cleaned) for instance in made]
-
-    def _instances(self, one: TokenizedExample, windowing: Windowing) -> list[SpanInstance]:
-        longest = windowing.longest_answer
+        [one], longest = examples, windowing.longest_answer
         windows = windowing.windows(prompt(one.example), [one.tokens])
         if one.soft_labels is not None:
             return [_soft_instance(window, one.soft_labels, longest) for window in windows]
