@@ -70,7 +70,7 @@ def train(
     OpenAI-compatible endpoint, `teacher` is a name there.
     """
     options: LoadOptions = {"columns": columns, "questions": questions, "reviewed_only": True}
-    examples = [] if data is None else load(data, corrections=corrections, **options)
+    examples = [] if data is None else load(data, **options | {"corrections": corrections})
     others = {
         "dev": dev,
         "unlabelled": unlabelled,
@@ -78,7 +78,9 @@ def train(
         "llm": llm,
         "recipe": recipe,
     }
-    given = {key: value for key, value in (keys | others).items() if value is not None}
+    given: dict[str, Any] = {
+        key: value for key, value in (keys | others).items() if value is not None
+    }
     if _trains_fields(data, examples, given):
         _require_labels(examples, "training")
         return train_fields(examples, output, given.get("base"), given.get("device"), progress)

@@ -97,9 +97,8 @@ def _xlm_roberta(model: Any) -> tokenizers.Tokenizer:
     backend.pre_tokenizer = pre_tokenizers.Sequence(
         [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
     )
-    backend.post_processor = processors.RobertaProcessing(
-        *_with_ids(backend, "</s>", "<s>"), trim_offsets=False
-    )
+    end, start = _with_ids(backend, "</s>", "<s>")
+    backend.post_processor = processors.RobertaProcessing(end, start, trim_offsets=False)
     return backend
 
 

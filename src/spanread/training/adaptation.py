@@ -50,7 +50,8 @@ class MaskedLMTrainer(Trainer):
         self, model: Any, *arguments: Any, mask: int, corpus: Ints, new_head: bool
     ) -> None:
         head = set(model.parameters()) - set(model.base_model.parameters())
-        super().__init__(model, *arguments, boosted=head if new_head else ())
+        keys: dict[str, Any] = {"boosted": head if new_head else ()}
+        super().__init__(model, *arguments, **keys)
         self._mask, self._corpus, self._new_head = mask, corpus, new_head
 
     def step(
@@ -67,7 +68,7 @@ class MaskedLMTrainer(Trainer):
         count = max(1, round(self.recipe.mask_share * np.count_nonzero(weights)))
         places = one.context.start + random.choice(len(weights), count, False, weights)
         ids, draws = one.ids.copy(), random.random(count)
-        replacements = [self._mask, random.choice(self._corpus, count)]
+        replacements = [np.full(count, self._mask), random.choice(self._corpus, count)]
         ids[places] = np.select([draws < 0.8, draws < 0.9], replacements, ids[places])
         return ids, places
 

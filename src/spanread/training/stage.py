@@ -113,7 +113,9 @@ def open_run(run: RunFolder, asked: Recipe, data: str, progress: Progress) -> It
 def _record(run: RunFolder, asked: Recipe, data: str, accelerator: Accelerator) -> RunRecord:
     given = asked.model_dump(exclude_defaults=True)
     new = RunRecord(id=uuid.uuid4().hex, data=data, asked=given)
-    return _on_main(accelerator, lambda: run.earlier(asked, data) or new) | {"asked": given}
+    record: RunRecord = _on_main(accelerator, lambda: run.earlier(asked, data) or new)
+    record["asked"] = given
+    return record
 
 
 def _on_main(accelerator: Accelerator, work: Callable[[], T]) -> T:

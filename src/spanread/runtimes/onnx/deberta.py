@@ -81,7 +81,7 @@ class Encoder(bert.Encoder):
                 np.ceil(logs / np.log(np.float32((self._farthest - 1) / half)) * (half - 1)) + half
             )
             offsets = np.where(distances <= half, offsets, far * np.sign(offsets))
-        return np.clip(offsets + self._span, 0, 2 * self._span - 1).astype(np.int32)
+        return np.asarray(np.clip(offsets + self._span, 0, 2 * self._span - 1), np.int32)
 
     def _projected_positions(self, layer: int, term: str) -> Floats:
         """The relative embeddings as a layer's keys (c2p) or queries: [heads, rows, head size]."""
