@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -52,8 +52,9 @@ def passages(tokenizer: Tokenizer, texts: list[Tokens], room: int, size: int) ->
 
 def _parts(tokens: Tokens, size: int, room: int) -> Iterator[range]:
     start = 0
-    for edge, following in pairwise([*sentence_edges(tokens).tolist()[1:], None]):
-        if following is None or following - start > size:
+    edges: list[int] = sentence_edges(tokens).tolist()[1:]
+    for edge, following in zip_longest(edges, edges[1:], fillvalue=-1):
+        if following < 0 or following - start > size:
             yield from (
                 range(start + part.start, start + part.stop)
                 for part in windows(edge - start, room, 0)
@@ -87,7 +88,7 @@ def supporting_sentence(
         cells = [*row.cells, *(row.headers or [])] if row.is_record else row.cells
         first, last = min(cells)[0], max(cells)[1]
         if first <= spans[0][0] < last:
-            words = document.text[first:last]
-            spans = [(last - len(words.lstrip()), first + len(words.rstrip()))]
+            line = document.text[first:last]
+            spans = [(last - len(line.lstrip()), first + len(line.rstrip()))]
             break
     return Answer.quote(document, around_running(document.text, spans))

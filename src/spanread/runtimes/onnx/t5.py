@@ -146,7 +146,7 @@ class T5Runtime:
     def _session(self, side: str, layer: int, int8: bool) -> Session:
         release_memory()
         graph = Graph(self._read, 0, int8)
-        x, outputs = graph.input("x"), []
+        x, outputs = graph.input("x"), list[str]()
         if layer == self._depth[side]:
             x = self._norm(graph, x, f"{side}.final_layer_norm")
             return graph.session([x if side == _ENCODER else graph.dense(x, "lm_head", 64)])
