@@ -55,7 +55,7 @@ def train_fields(
 
 def for_fine_tuning(examples: Sequence[Example]) -> list[Example]:
     """The examples, with a grid's cells as questions about a context, where they quote it."""
-    kept, left_out = [], {}
+    kept, left_out = list[Example](), dict[str, None]()
     for example in examples:
         if not (example.type and example.name):
             kept.append(example)

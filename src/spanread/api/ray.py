@@ -152,7 +152,7 @@ class RayReader(AnswerOnlyReader):
     def _run(self, batches: list[bytes], options: ReadOptions) -> Iterator[Any]:
         import ray.data
 
-        nodes = ray.nodes()  # type: ignore[no-untyped-call]
+        nodes = ray.nodes()
         workers, threads, gpus = _plan(
             [n["Resources"] for n in nodes if n["Alive"]], self._arguments
         )

@@ -50,8 +50,8 @@ class Learning:
             raise DataError(redacted(self._private, str(error))) from None
         cells = []
         for field, one in zip(form.columns, predictions, strict=True):
-            error = one.error and redacted(self._private, one.error)
-            cells.append(_cell(field, replace(one, error=error), document))
+            message = one.error and redacted(self._private, one.error)
+            cells.append(_cell(field, replace(one, error=message), document))
         return {"cells": cells}
 
     def learn(self, form: forms.LearnForm) -> dict[str, Any]:

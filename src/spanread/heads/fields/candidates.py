@@ -248,7 +248,7 @@ class Sentences(Candidates):
         scalars: list[Scalar] = [
             (coverage, 6 if option == "yes" else 2, 2),
             *((column, 0, 1) for column in asked.T),
-            (named, 4, 2),
+            (np.asarray(named), 4, 2),
             (negated * coverage, 4 if option == "no" else 0, 3),
             (negated * asked.any(1), 2 if option == "no" else 0, 1.5),
             (np.exp(-starts / 50), 0, 1),
@@ -257,7 +257,7 @@ class Sentences(Candidates):
         super().__init__(encoded, standard, (starts, stops - 1), [(starts, stops)], scalars)
 
     def _sentence_at(self, offsets: Sequence[int] | np.ndarray) -> Indices:
-        return np.maximum(0, self._offsets.searchsorted(offsets, "right") - 1)
+        return np.asarray(np.maximum(0, self._offsets.searchsorted(offsets, "right") - 1))
 
     def _holding(self, words: str) -> NDArray[np.bool_]:
         """Which of some words each sentence has, as [sentences, words]."""

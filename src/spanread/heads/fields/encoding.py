@@ -65,7 +65,7 @@ class Encoded:
 
     @property
     def nbytes(self) -> int:
-        per_token = self.levels.shape[1] + 16 * len(self.opinions) + len(self.searches)
+        per_token: int = self.levels.shape[1] + 16 * len(self.opinions) + len(self.searches)
         return len(self.tokens) * per_token + 28 * len(self.document.text)
 
     def search(self, key: Hashable, find: Callable[[], T]) -> T:

@@ -53,7 +53,9 @@ def fit(rows: Sequence[Row], several: bool) -> tuple[Floats, list[Floats]]:
         if weights.any() and sum(map(len, pools)) == before:
             break
         weights = minimise(_loss(rows, pools, seen, several), weights)
-        scores = [r.candidates.scores(weights[[0, k]]) for r, k in zip(rows, folds, strict=True)]
+        scores = [
+            r.candidates.scores(weights[np.array([0, k])]) for r, k in zip(rows, folds, strict=True)
+        ]
     return weights[0], [by_model[1] for by_model in scores]
 
 
@@ -62,11 +64,12 @@ Objective = Callable[[Floats], tuple[float, Floats]]
 
 def _loss(rows: Sequence[Row], pools: list[set[int]], seen: np.ndarray, several: bool) -> Objective:
     """The negative log-posterior of the weights, and its gradient."""
-    features, priors, terms, total = [], [], [], 0
+    features: list[np.ndarray] = []
+    priors, terms, total = [], [], 0
     for number, (row, pool) in enumerate(zip(rows, pools, strict=True)):
         chosen = np.array(sorted(pool), np.intp)
         features += [row.candidates.features(chosen.tolist()), np.zeros((1, row.candidates.width))]
-        priors += [row.candidates.prior[chosen], [0]]
+        priors += [row.candidates.prior[chosen], np.zeros(1)]
         terms += [(total + at, right, number) for at, right in _terms(row, chosen, several)]
         total += len(chosen) + 1
     if not terms:
@@ -119,7 +122,7 @@ def calibrate(log_odds: Floats, correct: Floats) -> Line:
     def objective(change: Floats) -> tuple[float, Floats]:
         logits = log_odds + scaled @ change
         loss = (np.logaddexp(0, logits) - correct * logits).sum() + change @ change / 2
-        return float(loss), (expit(logits) - correct) @ scaled + change
+        return float(loss), np.asarray((expit(logits) - correct) @ scaled + change)
 
     slope, intercept = minimise(objective, np.zeros(2, np.float32))
     return max(LEAST_SLOPE, 1 + 0.3 * float(slope)), 0.7 * float(intercept)

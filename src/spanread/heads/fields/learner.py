@@ -75,10 +75,10 @@ class Learner:
         fields, weights = [], {}
         for number, (field, cells) in enumerate(by_field.items()):
             rows = [(one, encoded[id(one)]) for one in cells if id(one) in encoded]
-            fitted, found = self._learn_field(replace(field, rows=len(rows)), rows, standard)
+            fitted, learned = self._learn_field(replace(field, rows=len(rows)), rows, standard)
             fields.append(fitted)
-            if found is not None:
-                weights[number] = found
+            if learned is not None:
+                weights[number] = learned
         folder = encoder.reader.folder
         name = "@".join(hub_revision(folder.path) or [str(folder.path.resolve())])
         name = folder.name if folder.name in SHIPPED else name
