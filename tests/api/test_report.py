@@ -54,7 +54,7 @@ def test_every_metric_gives_the_kinds_the_overlay_and_both_plots(report, metric)
     assert texts(edge, ".sr-gold") == ["north pier", " gate"]
     assert texts(page, ".kinds dt") == ["missed", "spurious", "wrong edge"]
     assert all("overlaps" in meaning for meaning in texts(page, ".kinds dd"))
-    assert texts(page, "figure h3") == ["Threshold", "Calibration"]
+    assert texts(page, "figure h3") == ["Threshold"] * (metric != "grid") + ["Calibration"]
     assert "calibration error is 0.483 over 3 answers" in page.body.text()  # (.2 + .95 + .3) / 3
 
 

@@ -93,7 +93,7 @@ def test_highlights_are_exact_and_markup_stays_text(page):
     assert tags == ["3", "1", "2a", "2b"]
     page.click("#view mark:text('chills')")
     assert marked(page, ".sr-current") == ["no", "chills"]
-    expect(page.locator("[aria-current]")).to_contain_text("0.902 linked fragments")
+    expect(page.locator("#results [aria-current]")).to_contain_text("0.902 linked fragments")
 
 
 def test_a_value_goes_before_its_words(page):
@@ -180,7 +180,7 @@ def test_it_asks_for_the_key_until_it_is_right_and_does_not_keep_it(page):
 
 
 def test_the_api_docs_need_no_network(page):
-    page.click("header a")
+    page.get_by_role("link", name="API").click()
     expect(page.get_by_text("Answer one example, or a list")).to_be_visible()
 
 
@@ -336,7 +336,7 @@ def test_a_refusal_and_a_failure_in_the_middle_are_told(page):
 
 
 def visit_the_api_and_return(page):
-    page.click("header a")
+    page.get_by_role("link", name="API").click()
     page.wait_for_url("**/docs")
     page.go_back()
 

@@ -79,9 +79,9 @@ def test_a_probe_that_is_unsure_keeps_the_text(reader, kept, monkeypatch):
     assert min(kept) > 0.85
 
 
-def test_three_models_have_small_probes():
+def test_four_models_have_small_probes():
     files = list(SHIPPED_PROBES.glob("*.npz"))
-    assert len({Probes.load(file).weights_sha256 for file in files}) == 3
+    assert len({Probes.load(file).weights_sha256 for file in files}) == 4
     assert max(file.stat().st_size for file in files) < 1_200_000
 
 

@@ -24,7 +24,7 @@ def model_for_language(example: Example) -> str | None:
     """
     texts = [document.text for document in example.sources]
     others = [text for text in texts if not is_english(text)]
-    if not others and is_english(example.question):
+    if not others and is_english(example.question, *texts[:1]):
         return None
     lone_term = example.question.isascii() and len(example.question.split()) == 1  # Such as "CPU?"
     asked = lone_term or is_chinese(example.question)

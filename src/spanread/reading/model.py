@@ -15,13 +15,13 @@ from spanread.errors import DataError, ModelError, SpanreadError
 from spanread.models.folder import ModelFolder
 from spanread.reading.batching import ReadingTask, run_tasks
 from spanread.reading.cache import LRUCache
+from spanread.reading.languages import model_for_language
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import BaseReader, ExampleOrError
 from spanread.reading.scores import RawScores, as_prediction, decode
 from spanread.records import Answer, BadRecord, Document, Example, Prediction, Span
 from spanread.runtimes.runtime import Runtime
 from spanread.text.inputs import Floats, Windowing
-from spanread.text.languages import is_english
 from spanread.text.tokens import Tokens
 
 log = logging.getLogger("spanread")
@@ -137,7 +137,7 @@ class ModelReader(BaseReader):
                 f"{self.folder.name} quotes passages and cannot choose between options. "
                 "Train a model on questions with choices (`spanread train`) and use that."
             )
-        if self._watch_language and not is_english(example.question):
+        if self._watch_language and model_for_language(example):
             self._watch_language = False
             log.warning(
                 "%s reads only English, and a question is in another language.", self.folder.name

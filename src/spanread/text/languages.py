@@ -42,25 +42,39 @@ def is_chinese(text: str) -> bool:
     return others <= han / 20 or grammar > 0
 
 
-def is_english(text: str) -> bool:
-    """False only on evidence: a list of names or numbers is taken to be English."""
-    return _is_english(sample(text, 4000))
+def is_english(text: str, english: str = "") -> bool:
+    """False only on evidence: a list of names or numbers is taken to be English.
+
+    So is a text that shares a third of its ordinary words with one that is known to be `english`.
+    """
+    doubtful = _doubtful_words(sample(text, 4000))
+    if not doubtful:
+        return doubtful is not None
+    known = set(_PLAIN_WORD.findall(sample(english, 4000)))
+    return 3 * sum(word in known for word in doubtful) >= len(doubtful) or _identified(doubtful)
 
 
 @lru_cache(maxsize=256)
-def _is_english(text: str) -> bool:
+def _doubtful_words(text: str) -> tuple[str, ...] | None:
+    """The words that may be another language's: none if it is plainly English, None if not."""
     if not mostly_latin(text) and len(_FOREIGN.findall(text)) > len(_PLAIN_WORD.findall(text)):
-        return False
+        return None
     words = text.lower().split()
     for common, share in ((_ENGLISH, _ENGLISH_SHARE), (FUNCTION_WORDS, _COMMON_SHARE)):
         if sum(map(common.__contains__, words)) >= share * len(words):
-            return True
+            return ()
     plain = _PLAIN_WORD.findall(text)
     # Sentences in other languages have accents or short words. A list of English nouns has neither.
     accented, short = not all(map(str.isascii, plain)), sum(len(word) < 4 for word in plain)
     like_a_sentence = len(set(plain)) >= _FEWEST_WORDS and short >= 0.1 * len(plain)
     if not (accented or like_a_sentence) or len(plain) < _COMMON_SHARE * len(words):
-        return True
+        return ()
+    return tuple(plain)
+
+
+@lru_cache(maxsize=256)
+def _identified(plain: tuple[str, ...]) -> bool:
+    """Whether a language identifier takes some words for English, or is unsure."""
     probabilities = dict(_identifier().rank(" ".join(plain)))
     return bool(probabilities["en"] > _UNLIKELY or max(probabilities.values()) < 0.4)
 

@@ -21,8 +21,8 @@ from spanread.text.inputs import Inputs, Window
 
 # Windows are read in rounds whose size does not depend on the machine, and so nor do results.
 _FIRST_ROUND, _LARGEST_ROUND = 2, 16
-# Skimming raises and lowers the margin of a one-window text by less than these amounts.
-_RISE, _FALL = 1.0, 3.0
+# Skimming seldom lowers the margin of a one-window text by more than this.
+_FALL = 2.0
 # For every so many skimmed windows, one more is read again in full.
 _WINDOWS_PER_REREADING = 24
 
@@ -66,10 +66,11 @@ class BestFirst:
         if self._search.margin < wanted:
             yield from self._read_on(math.inf)
         found: list[SpanCandidate] = []
-        while candidate := self._search.take():
+        while candidate := self._search.best():
             found.append(replace(candidate, cost=max(p.cost for p in [*found[-1:], candidate])))
             if len(found) == count:
                 break
+            self._search.take()
             other = [window.document != candidate.document for window in self.windows]
             self._unread = deque(w for w in self._unread if other[w])
             self._skimmed = {w: self._skimmed[w] for w in sorted(self._skimmed) if other[w]}
@@ -80,7 +81,7 @@ class BestFirst:
         """Read until the best span is confident, or the likeliest windows were read in full."""
         yield from self._read_on(self._confident)
         margin = self._search.margin
-        if not self._skimmed or margin >= self._confident + _RISE:
+        if not self._skimmed or margin >= self._confident:
             return
         if len(self.windows) == 1 and (margin < self._confident - _FALL or not self._abstains):
             return

@@ -150,12 +150,12 @@ class SpanSearch:
     @property
     def margin(self) -> float:
         """The margin of the best span that is not yet taken."""
-        return best.margin if (best := self._best()) else -math.inf
+        return best.margin if (best := self.best()) else -math.inf
 
     @property
     def window(self) -> Window | None:
         """The window in which that span was found."""
-        return self._heap[0].scored.window if self._best() else None
+        return self._heap[0].scored.window if self.best() else None
 
     def add(self, window: Window, logits: Floats) -> list[tuple[int, float]]:
         """Take in one window's logits.
@@ -176,7 +176,7 @@ class SpanSearch:
 
     def take(self) -> SpanCandidate | None:
         """The best span that overlaps none taken before."""
-        if best := self._best():
+        if best := self.best():
             self._pop()
         return best
 
@@ -184,7 +184,8 @@ class SpanSearch:
         """Take spans, best first. The search goes only as far as the caller does."""
         return iter(self.take, None)
 
-    def _best(self) -> SpanCandidate | None:
+    def best(self) -> SpanCandidate | None:
+        """The span that `take` would give."""
         while self._heap:
             candidate, tokens = self._heap[0].candidate, self._heap[0].scored.window.tokens
             if not self._used:
