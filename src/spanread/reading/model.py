@@ -140,7 +140,7 @@ class ModelReader(BaseReader):
         if self._watch_language and model_for_language(example):
             self._watch_language = False
             log.warning(
-                "%s reads only English, and a question is in another language.", self.folder.name
+                "%s reads only English, and an example is in another language.", self.folder.name
             )
 
     def batches(self, windows: list[T], windowing: Windowing) -> Iterator[list[T]]:
