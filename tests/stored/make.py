@@ -18,10 +18,10 @@ sys.path.insert(0, str(HERE.parent))
 
 import tasks  # noqa: E402
 import tiny  # noqa: E402
-from spanread.app.cli import cli  # noqa: E402
-from spanread.fitting.speed import Trial  # noqa: E402
 
 import spanread  # noqa: E402
+from spanread.app.cli import cli  # noqa: E402
+from spanread.fitting.speed import Trial  # noqa: E402
 
 KEYS = {"epochs": 25, "dropout": 0.0, "learning_rate": 8e-3, "batch_tokens": 256}
 # Stands in stored files for the folder that they were made in.
