@@ -9,9 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from spanread.text.highlight import CSS, Mark, escape
+from spanread.text.spans import Span as Span
 from spanread.text.surroundings import Surroundings, draw
-
-Span = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from accelerate import Accelerator
 from torch.nn.functional import cross_entropy
 
 from spanread.errors import DataError
@@ -47,11 +48,18 @@ class MaskedLMTrainer(Trainer):
     """Masks each window afresh at each step, in a way that depends on nothing but the seed."""
 
     def __init__(
-        self, model: Any, *arguments: Any, mask: int, corpus: Ints, new_head: bool
+        self,
+        model: Any,
+        recipe: Recipe,
+        accelerator: Accelerator,
+        first_position: int,
+        *,
+        mask: int,
+        corpus: Ints,
+        new_head: bool,
     ) -> None:
         head = set(model.parameters()) - set(model.base_model.parameters())
-        keys: dict[str, Any] = {"boosted": head if new_head else ()}
-        super().__init__(model, *arguments, **keys)
+        super().__init__(model, recipe, accelerator, first_position, head if new_head else ())
         self._mask, self._corpus, self._new_head = mask, corpus, new_head
 
     def step(

@@ -50,7 +50,6 @@ class BestFirst:
         self._confident = max(
             span.threshold_margin(settings), 0.0 if settings.abstains else span.IDLE_MARGIN
         )
-        self._abstains = settings.abstains
         # Unread windows that may hold all of a span cut by a neighbour's edge, and its margin.
         self._cut_spans: dict[int, float] = {}
         self._skimmed: dict[int, Skim] = {}
@@ -83,7 +82,8 @@ class BestFirst:
         margin = self._search.margin
         if not self._skimmed or margin >= self._confident:
             return
-        if len(self.windows) == 1 and (margin < self._confident - _FALL or not self._abstains):
+        close_call = self._reader.settings.abstains and margin >= self._confident - _FALL
+        if len(self.windows) == 1 and not close_call:
             return
         count = 1 + len(self._skimmed) // _WINDOWS_PER_REREADING
         by_words = sorted(self._skimmed, key=lambda w: -self._retrieval_scores[w])[:count]
