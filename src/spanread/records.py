@@ -19,7 +19,7 @@ class Document:
 
     A file also gives its structure: the offset at which each page starts, the spans of its
     `headings` and of its `running` headers and footers, and the pages, counted from 1, whose text
-    was recognised in a picture.
+    was recognised in a picture. `title` is what the document is called, if that is known.
     """
 
     text: str
@@ -28,6 +28,7 @@ class Document:
     headings: tuple[Span, ...] = ()
     running: tuple[Span, ...] = ()
     ocr_pages: frozenset[int] = frozenset()
+    title: str | None = None
 
     def page_at(self, offset: int) -> int | None:
         """The page, counted from 1, that holds a character; None if there are no pages."""
@@ -43,8 +44,9 @@ class Answer:
     A `generated` answer is in a language model's own words, and its
     `spans` are the evidence that the model quoted. An `ocr` answer is on a scanned page, so its
     characters may be misread. `value` is what the words mean, such as a date in ISO form or the
-    verdict on a yes/no question. `surroundings` serve only to show the answer in a notebook, and
-    are never stored or sent.
+    verdict on a yes/no question. A `rival` answer is one of several that the text supports and
+    that differ, such as a term and its amendment. `surroundings` serve only to show the answer in
+    a notebook, and are never stored or sent.
     """
 
     text: str
@@ -57,6 +59,7 @@ class Answer:
     ocr: bool = False
     value: str | None = None
     surroundings: Surroundings | None = field(default=None, compare=False, repr=False)
+    rival: bool = False
 
     @classmethod
     def quote(cls, document: Document, spans: Iterable[Span], score: float | None = None) -> Self:
@@ -79,6 +82,7 @@ class Answer:
             self.page and f"page {self.page}",
             self.ocr and "from OCR",
             self.score is not None and f"score {self.score:.2f}",
+            self.rival and "the text also gives a different answer",
         ]
         return [part for part in parts if part]
 
@@ -93,6 +97,7 @@ class Answer:
             "page": self.page,
             "generated": self.generated or None,
             "ocr": self.ocr or None,
+            "rival": self.rival or None,
         }
         return {key: value for key, value in fields.items() if value is not None}
 

@@ -167,6 +167,7 @@ def _answer(item: Any) -> Answer:
         value=item["value"] if isinstance(item.get("value"), str) else None,
         generated=item.get("generated") is True,
         ocr=item.get("ocr") is True,
+        rival=item.get("rival") is True,
     )
 
 

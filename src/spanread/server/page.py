@@ -46,6 +46,7 @@ class DocumentForm(BaseModel):
     headings: tuple[Span, ...] = Field((), fail_fast=True)
     running: tuple[Span, ...] = Field((), fail_fast=True)
     ocr_pages: frozenset[int] = Field(frozenset(), fail_fast=True)
+    title: str | None = None
 
     @cached_property
     def document(self) -> Document:
@@ -185,7 +186,7 @@ class _PageState:
 
     def _mark(self, answer: Answer, rank: int) -> Mark:
         number = len(self._marks) + rank + 1
-        least = _UNLIKELY_RUNNER_UP if rank and self._ranked else _UNLIKELY
+        least = _UNLIKELY_RUNNER_UP if rank and self._ranked and not answer.rival else _UNLIKELY
         unlikely = answer.score is not None and answer.score < least
         label = ", ".join(answer.details)
         return Mark(

@@ -68,6 +68,7 @@ class Answer(BaseModel):
     page: int | None = Field(None, description="Its page, from 1, if the text has pages.")
     ocr: bool = Field(False, description="It is on a scanned page, and may have been misread.")
     generated: bool = Field(False, description="An LLM's own words; `spans` is its evidence.")
+    rival: bool = Field(False, description="The text also supports another answer in this list.")
 
 
 class Prediction(BaseModel):

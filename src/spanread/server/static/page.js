@@ -218,6 +218,7 @@ function answerButton(answer, { number, unlikely }, question) {
   const evidence = spans.length ? "its evidence is marked" : "no evidence was found";
   const details = [
     unlikely && "Unlikely",
+    answer.rival && "The text also gives a different answer",
     answer.generated && `In the model's own words; ${evidence}`,
     answer.choice !== undefined && `Option ${answer.choice + 1}`,
     answer.page && `Page ${answer.page}`,
