@@ -123,3 +123,12 @@ def test_check_sets_no_length_limit_where_the_tag_head_would_be_trained(
     assert "Out of reach: 0.0%" in run("check", multi, "--base", tiny_base).stdout
     assert "Out of reach: 100.0%" in run("check", single, "--base", tiny_base).stdout
     assert "Out of reach: 100.0%" in run("check", multi, "--base", tiny_model).stdout
+
+
+def test_check_finds_a_grids_answers_in_its_documents(tiny_model):
+    grid, fields = (NBME.with_name("leases") / name for name in ("grid.csv", "fields.csv"))
+    report = json.loads(
+        run("check", grid, "--questions", fields, "--base", tiny_model, "--json").stdout
+    )
+    assert report["reach"]["answers"] > 0
+    assert report["reach"]["out_of_reach"] == 0

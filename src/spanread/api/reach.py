@@ -31,7 +31,7 @@ def reach(
     for where, example in examples:
         if not (located := [answer for answer in example.answers or () if answer.spans]):
             continue
-        tokens = tokenize(example.context)
+        tokens = tokenize(example.sources[0].text)
         try:
             stretches = [window.stretch for window in windowing.windows(prompt(example), [tokens])]
         except DataError as error:
