@@ -20,6 +20,7 @@ from spanread import DataError, ModelError, Reader, SpanreadError
 from spanread.api import ray as on_ray
 from spanread.api.ray import RayReader, cluster
 from spanread.cli.main import cli
+from spanread.models.settings import Settings
 from spanread.records import Example
 
 
@@ -126,6 +127,18 @@ def test_a_model_that_a_node_lacks_stops_the_run(address, tiny_model, tmp_path):
     shutil.rmtree(tmp_path / "model")
     with pytest.raises(ModelError, match=r"On the Ray node .* same path"):
         list(reader.predict(rows(2)))
+
+
+def test_a_typed_question_is_held_to_the_models_own_threshold(tiny_model, tmp_path):
+    model = shutil.copytree(tiny_model, tmp_path / "model")
+    Settings(threshold=0.0).write(model)
+    texts = [f"{row['context'][2:]} 3 days" for row in islice(rows(60), 0, None, 3)]
+    examples = [Example(question="what", context=text, type="duration") for text in texts]
+    plain, spread = Reader.load(model), RayReader(model)
+    expected = [list(plain.predict([example])) for example in examples]
+    assert any(prediction.answers for [prediction] in expected)
+    # A lone example is read in this process, so no cluster is needed.
+    assert [list(spread.predict([example])) for example in examples] == expected
 
 
 def test_mistakes_give_one_message(tiny_model, tmp_path, monkeypatch):

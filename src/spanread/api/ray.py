@@ -123,7 +123,7 @@ class RayReader(AnswerOnlyReader):
             raise DataError(f"The device is {arguments['device']}. On Ray, use cpu or cuda.")
         on_cpu: dict[str, Any] = arguments | {"device": "cpu"}
         self._local = Reader.load(model, **on_cpu)
-        self.options = self._local.options
+        self.options, self.settings = self._local.options, self._local.settings
         if model is not None and (folder := Path(model).expanduser()).is_dir():
             model = folder.resolve()  # Workers have other working and home directories.
         self._arguments = arguments | {"model": model}
