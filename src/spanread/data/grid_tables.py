@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from spanread.data import grids
-from spanread.data.fields import Row, as_row, as_text, blank, column_name, mismatch
+from spanread.data.fields import Row, as_text, blank, column_name, mismatch
 from spanread.data.outputs.spreadsheets import unescape_cell
 from spanread.data.questions import Field
-from spanread.data.raw import FileFault, Record, expand
+from spanread.data.raw import FileFault, Record, by_row, expand
 from spanread.data.rows import is_json, read_file
 from spanread.data.tables import SUFFIXES
 from spanread.data.verdicts import is_ticked
@@ -40,8 +40,8 @@ class Column(NamedTuple):
         return grids.typed_values(self.kind, row.cells.get(self.header or "", ""))
 
 
-def recognises(value: Any) -> bool:
-    names = set(map(column_name, value)) if isinstance(value, dict) else set()
+def recognises(row: Row) -> bool:
+    names = set(map(column_name, row))
     return grids.DOCUMENT in names and "question" not in names
 
 
@@ -72,7 +72,7 @@ def is_grid(path: Path, fields: list[Field], columns: Mapping[str, str] | None =
 def filled_rows(records: Iterable[Record]) -> list[Record]:
     """Each document's row, or its fault. A row that is not reviewed yields to one that is."""
     rows: dict[object, Record] = {}
-    for where, row in expand(records, lambda where, value: [Record(where, _row(as_row(value)))]):
+    for where, row in expand(records, by_row(_row)):
         key = row.document if isinstance(row, FilledRow) else (where,)
         earlier = rows.setdefault(key, Record(where, row))
         if earlier.value != row and row.reviewed:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from spanread.data.fields import Row, as_row
 from spanread.data.findings import Kind
 from spanread.errors import DataError
 from spanread.records import Example
@@ -56,9 +57,16 @@ def placed(where: str) -> Iterator[None]:
         raise FileFault(f"{where}: {error}") from None
 
 
-def expand(
-    records: Iterable[Record], parts: Callable[[str, Any], Iterable[Record]]
-) -> Iterator[Record]:
+# A step turns one record's place and value into any number of records.
+Step = Callable[[str, Any], Iterable[Record]]
+
+
+def by_row(convert: Callable[[Row], Any]) -> Step:
+    """The step that turns a row with named fields into one new value, at the same place."""
+    return lambda where, value: [Record(where, convert(as_row(value)))]
+
+
+def expand(records: Iterable[Record], parts: Step) -> Iterator[Record]:
     """Replace each record by its parts. A fault in one record does not stop the rest."""
     for record in records:
         if isinstance(record.value, DataError):

@@ -49,9 +49,9 @@ def repair(context: str, labels: list[Label], multi: bool, note: Note) -> list[A
                 spans = []
             elif label.offsets_win:
                 note(Kind.MOVED, f"{show(text)} has no location; now {_written(spans)}")
-        elif spans and (not _in_range(context, spans) or _quote(context, spans) != text):
+        elif spans and (not _in_range(context, spans) or quote(context, spans) != text):
             spans = _reconcile(context, text, label, note)
-        answer = Answer(_quote(context, spans) if spans else text or "", spans, value=label.value)
+        answer = Answer(quote(context, spans) if spans else text or "", spans, value=label.value)
         if _edged_with_space(context, spans):
             note(Kind.WHITE_SPACE, f"{show(answer.text)} at {_written(spans)}")
         if any(_cuts_word(context, at) for span in spans for at in span):
@@ -63,7 +63,7 @@ def repair(context: str, labels: list[Label], multi: bool, note: Note) -> list[A
 
 def _reconcile(context: str, text: str, label: Label, note: Note) -> list[Span]:
     spans, in_range = label.spans, _in_range(context, label.spans)
-    there = f"holds {show(_quote(context, spans))}" if in_range else _out_of_range(context)
+    there = f"holds {show(quote(context, spans))}" if in_range else _out_of_range(context)
     found = f"{show(text)} is labelled at {_written(spans)}, which {there}"
     unplaced = spans[0][0] == -1  # The usual mark of an answer that was never located.
     if unplaced:
@@ -75,12 +75,12 @@ def _reconcile(context: str, text: str, label: Label, note: Note) -> list[Span]:
     matches: list[Span] = []
 
     def candidates() -> Iterator[tuple[Kind, list[Span] | None]]:
-        if in_range and _quote(context, spans) == text.strip():
+        if in_range and quote(context, spans) == text.strip():
             yield Kind.RESPACED, spans
-        yield from ((kind, new) for kind, new in recounts if _quote(context, new) == text)
+        yield from ((kind, new) for kind, new in recounts if quote(context, new) == text)
         if len(spans) > 1 or text not in context:
             for kind, new in [(Kind.RESPACED, spans), *recounts]:
-                if _in_range(context, new) and _quote(context, new).split() == text.split():
+                if _in_range(context, new) and quote(context, new).split() == text.split():
                     yield kind, new
         if len(spans) > 1:
             yield Kind.MOVED, _move_fragments(context, text, spans)
@@ -154,7 +154,7 @@ def _move_fragments(context: str, text: str, spans: list[Span]) -> list[Span] | 
         piece = text[at : at + end - start]
         moved += _nearest(context, occurrences(context, piece), start) or []
         at += end - start + 1
-    return moved if len(moved) == len(spans) and _quote(context, moved) == text else None
+    return moved if len(moved) == len(spans) and quote(context, moved) == text else None
 
 
 def _recounts(context: str, spans: list[Span]) -> Iterator[tuple[Kind, list[Span]]]:
@@ -169,12 +169,11 @@ def _recounts(context: str, spans: list[Span]) -> Iterator[tuple[Kind, list[Span
 def _countings(context: str) -> list[tuple[Kind, list[int]]]:
     """For each way of counting, the offset that it gives to each code point."""
     countings = []
+    # The text as each way sees it, with NUL in place of a character that it does not count.
     texts = {Kind.UTF16: context}
     if "\r\n" in context:
-        texts[Kind.CRLF] = joined = context.replace(
-            "\r\n", "\0\n"
-        )  # NUL stands for an uncounted character.
-        countings.append((Kind.CRLF, [int(c != "\0") for c in joined]))
+        texts[Kind.CRLF] = context.replace("\r\n", "\0\n")
+        countings.append((Kind.CRLF, [int(c != "\0") for c in texts[Kind.CRLF]]))
     if max(context, default="") > "\uffff":
         for kind, text in texts.items():
             countings.append((kind, [(c != "\0") + (c > "\uffff") for c in text]))
@@ -183,7 +182,7 @@ def _countings(context: str) -> list[tuple[Kind, list[int]]]:
     return [(kind, list(accumulate(widths, initial=0))) for kind, widths in countings]
 
 
-def _quote(context: str, spans: list[Span]) -> str:
+def quote(context: str, spans: list[Span]) -> str:
     return " ".join([context[start:end] for start, end in spans])
 
 

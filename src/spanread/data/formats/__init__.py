@@ -47,7 +47,8 @@ FORMATS = [
 
 
 def format_of_record(value: Any) -> DataFormat | None:
-    return next((one for one in FORMATS if one.recognises(value)), None)
+    possible = (one for one in FORMATS if isinstance(value, one.record_type))
+    return next((one for one in possible if one.recognises(value)), None)
 
 
 def format_of_path(path: Path, options: LoadOptions) -> DataFormat | None:

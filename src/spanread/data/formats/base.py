@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 
 from spanread.data.outputs.results import OutputFormat
 from spanread.data.questions import Questions
-from spanread.data.raw import Record, expand
+from spanread.data.raw import Record, Step, expand
 from spanread.records import Example
 
 PathLike = str | os.PathLike[str]
@@ -50,12 +50,14 @@ Opened = Mapping[Path, Iterable[Record]]
 class DataFormat:
     """How a format is recognised and read. Most formats set only the first two fields."""
 
-    # Whether a JSON value or a table's row is in this format.
+    # Whether a JSON object or a table's row, given as a dict, is in this format.
     recognises: Callable[[Any], bool] = lambda value: False
     # Converts a file's records to spanread's own fields. The path is None for rows in memory.
     read: Read = lambda records, path, options: records
     # The column names by which a table's header row is found.
     columns: tuple[str, ...] = ()
+    # The type of its records, if they are not dicts. `recognises` is shown no other type.
+    record_type: type = dict
     # Whether a file or a whole folder is in this format, whatever its records are.
     claims: Callable[[Path, LoadOptions], bool] = lambda path, options: False
     # Reads all of the format's paths together. It is also given the folders that the user named.
@@ -75,6 +77,6 @@ class DataFormat:
     outputs: Mapping[str, OutputFormat] = field(default_factory=dict)
 
 
-def each(*steps: Callable[[str, Any], Iterable[Record]]) -> Read:
-    """A `read` made of steps, each of which turns one record's place and value into records."""
+def each(*steps: Step) -> Read:
+    """A `read` that applies each of the steps in turn."""
     return lambda records, path, options: reduce(expand, steps, records)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from spanread.data.fields import as_list, as_row, as_span, as_text, mismatch, without
+from spanread.data.fields import Row, as_list, as_span, as_text, mismatch, without
 from spanread.data.formats.annotated import AnnotatedText, ask_each_label
 from spanread.data.formats.base import DataFormat, LoadOptions, Opened
 from spanread.data.jsonfiles import read_json
-from spanread.data.raw import Record, expand
+from spanread.data.raw import Record, by_row, expand
 from spanread.data.repairs import Label
 
 logger = logging.getLogger(__name__)
@@ -20,12 +20,9 @@ _LABELS = ("entities", "label", "labels", "annotations")
 _Files = Mapping[Path | None, Iterable[Record]]
 
 
-def recognises(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and any(isinstance(value.get(key), str) for key in _TEXTS)
-        and any(isinstance(value.get(key), list) for key in _LABELS)
-    )
+def recognises(row: Row) -> bool:
+    has_text = any(isinstance(row.get(key), str) for key in _TEXTS)
+    return has_text and any(isinstance(row.get(key), list) for key in _LABELS)
 
 
 def read(records: Iterable[Record], path: Path | None, options: LoadOptions) -> Iterator[Record]:
@@ -57,7 +54,7 @@ def _read_project(
     first: dict[tuple[str, str], tuple[Path | None, int]] = {}
     disputed = 0
     for path, records in files.items():
-        for where, text in expand(records, _document):
+        for where, text in expand(records, by_row(_document)):
             if isinstance(text, AnnotatedText):
                 if path and path.stem == "unknown" and not text.spans:  # Nobody has seen these.
                     text = text._replace(spans=None)
@@ -98,12 +95,11 @@ def _merged(one: Record, other: Record) -> Record:
     return Record(one.where, one.value._replace(spans=one.value.spans + new))
 
 
-def _document(where: str, value: Any) -> Iterator[Record]:
-    row = as_row(value)
+def _document(row: Row) -> AnnotatedText:
     text = as_text(row.get("text", row.get("data")), "text")
     key = next((key for key in _LABELS if row.get(key) is not None), None)
     spans = None if key is None else [_labelled_span(item) for item in as_list(row[key], key)]
-    yield Record(where, AnnotatedText(text, spans, without(row, *_TEXTS, key or "")))
+    return AnnotatedText(text, spans, without(row, *_TEXTS, key or ""))
 
 
 def _labelled_span(item: Any) -> tuple[str, Label]:

@@ -1,28 +1,24 @@
 """The table that Haystack's annotation tool exports: one row for each answer, under `text`."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from spanread.data.fields import Row, as_name, as_row, as_text, blank, without
+from spanread.data.fields import Row, as_name, as_text, blank, without
 from spanread.data.formats.base import DataFormat
 from spanread.data.jsonl import field_name
-from spanread.data.raw import Record, expand
+from spanread.data.raw import Record, by_row, expand
 
 _ANSWER_COLUMNS = ("text", "answer_start", "answer_end", "answer_id")
 
 
-def recognises(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and value.keys() >= {"question", "context", "text", "answer_start"}
-        and "answers" not in map(field_name, value)
-    )
+def recognises(row: Row) -> bool:
+    needed = {"question", "context", "text", "answer_start"}
+    return row.keys() >= needed and "answers" not in map(field_name, row)
 
 
 def read(records: Iterable[Record], *_: object) -> Iterator[Record]:
     """The rows of one question and context are one example, with their answers as alternatives."""
     examples: dict[object, Record] = {}
-    for where, row in expand(records, _row):
+    for where, row in expand(records, by_row(_row)):
         key = (row["question"], row["context"]) if isinstance(row, dict) else where
         first = examples.setdefault(key, Record(where, row)).value
         if first is not row and row["answers"] is not None:
@@ -31,8 +27,7 @@ def read(records: Iterable[Record], *_: object) -> Iterator[Record]:
     return iter(examples.values())
 
 
-def _row(where: str, value: Any) -> Iterator[Record]:
-    row = as_row(value)
+def _row(row: Row) -> Row:
     fields: Row = {name: as_text(row.get(name), name) for name in ("question", "context")}
     if not blank(row.get("text")):
         fields["answers"] = [{"text": row["text"], "answer_start": row.get("answer_start")}]
@@ -40,7 +35,7 @@ def _row(where: str, value: Any) -> Iterator[Record]:
         fields["answers"] = [] if row.get("answer_category") == "NOT_GIVEN" else None
     if document := as_name(row.get("document_id"), "document_id"):
         fields["group"] = f"document-{document}"  # A context may be only a part of its document.
-    yield Record(where, fields | without(row, *_ANSWER_COLUMNS))
+    return fields | without(row, *_ANSWER_COLUMNS)
 
 
 FORMAT = DataFormat(recognises, read, columns=("text",))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 from spanread.data.fields import (
     Row,
@@ -14,7 +14,6 @@ from spanread.data.fields import (
     as_span,
     as_text,
     blank,
-    literal,
     show,
     without,
 )
@@ -33,19 +32,23 @@ _REGIONS_CELL = re.compile(r'\s*\[\s*\{(?=.*"start"\s*:).*labels"\s*:', re.DOTAL
 _LOCATION = re.compile(r"/data/(?:upload|local-files)/.*|(?:https?|s3|gs|azure-blob)://\S+")
 
 
-def recognises(value: Any) -> bool:
-    return isinstance(value, dict) and (
-        isinstance(value.get("data"), dict)
-        or "annotation_id" in value
-        or ("text" in value and any(map(_is_regions, value.values())))
-    )
+class _Annotation(NamedTuple):
+    """A task's text with no spans yet, and the regions that one annotator marked in it."""
+
+    unmarked: AnnotatedText
+    regions: list[Row]
+
+
+def recognises(row: Row) -> bool:
+    has_regions = "text" in row and any(map(_is_regions, row.values()))
+    return isinstance(row.get("data"), dict) or "annotation_id" in row or has_regions
 
 
 def read(records: Iterable[Record], *_: object) -> Iterator[Record]:
-    tasks = list(expand(records, _task))
-    marked = (region for _, task in tasks if isinstance(task, dict) for region in task["regions"])
+    found = list(expand(records, _task))
+    marked = (region for _, one in found if isinstance(one, _Annotation) for region in one.regions)
     is_html = any(map(_in_html, marked))
-    return ask_each_label(expand(tasks, lambda where, task: [Record(where, _text(task, is_html))]))
+    return ask_each_label(expand(found, lambda where, one: [Record(where, _text(*one, is_html))]))
 
 
 def with_answers(records: Iterable[Record]) -> Iterator[Record]:
@@ -73,7 +76,7 @@ def _task(where: str, value: Any) -> Iterator[Record]:
     if not isinstance(task.get("data"), dict):  # The data and one annotation, side by side.
         data = {key: item for key, item in task.items() if not _is_regions(item)}
         cells = (item for key, item in task.items() if key not in data)
-        regions = [{"value": region} for cell in cells for region in _regions(cell)]
+        regions = [{"value": region} for cell in cells for region in as_list(cell, "the regions")]
         done = [{"result": regions}] if regions or not blank(task.get("annotation_id")) else []
     else:
         data = {"task": task.get("id")} | task["data"]
@@ -81,22 +84,16 @@ def _task(where: str, value: Any) -> Iterator[Record]:
         done = [a for a in given if not as_row(a, "each annotation").get("was_cancelled")]
         done = [a for a in done if a.get("ground_truth")] or done
     for annotation in done or [{}]:
-        results = [
-            as_row(r, "each result") for r in as_list(annotation.get("result", []), "result")
-        ]
-        spans = [result for result in results if _is_regions([result.get("value")])]
+        results = as_list(annotation.get("result", []), "result")
+        spans = [one for one in results if _is_regions([as_row(one, "each result").get("value")])]
         field = _text_field(data, spans)
         meta = without(data, field, "question")
         if len(done) > 1:
             meta["annotator"] = annotation.get("completed_by")
         question = as_name(data.get("question"), "question")
-        text = as_text(data[field], field)
-        unmarked = AnnotatedText(
-            text, [] if done else None, meta, len(results) - len(spans), question
-        )
-        yield Record(
-            where, {"unmarked": unmarked, "regions": [result["value"] for result in spans]}
-        )
+        text, others = as_text(data[field], field), len(results) - len(spans)
+        unmarked = AnnotatedText(text, [] if done else None, meta, others, question)
+        yield Record(where, _Annotation(unmarked, [span["value"] for span in spans]))
 
 
 def _is_regions(value: Any) -> bool:
@@ -104,10 +101,6 @@ def _is_regions(value: Any) -> bool:
         return bool(_REGIONS_CELL.match(value))
     first = value[0] if isinstance(value, list) and value else None
     return isinstance(first, dict) and "start" in first and not first.keys().isdisjoint(_LABELS)
-
-
-def _regions(cell: Any) -> list[Any]:
-    return as_list(literal(cell, "the regions") if isinstance(cell, str) else cell, "the regions")
 
 
 def _in_html(region: Row) -> bool:
@@ -125,8 +118,7 @@ def _text_field(data: Row, results: list[Row]) -> str:
     raise DataError(f"none of its fields ({', '.join(data)}) is named text. Rename the right one.")
 
 
-def _text(task: Row, is_html: bool) -> AnnotatedText:
-    unmarked, regions = task["unmarked"], task["regions"]
+def _text(unmarked: AnnotatedText, regions: list[Row], is_html: bool) -> AnnotatedText:
     if blank(unmarked.text):
         raise DataError("its text is blank. Fill it in, or remove the task.")
     quoted = [region["text"] for region in regions if isinstance(region.get("text"), str)]
@@ -149,7 +141,7 @@ def _text(task: Row, is_html: bool) -> AnnotatedText:
             label = Label(text, [as_span([region.get("start"), region.get("end")])])
         names = next(region[key] for key in _LABELS if key in region)
         spans += [(as_text(name, "a label's name"), label) for name in as_list(names, "labels")]
-    return AnnotatedText(context, None if unmarked.spans is None else spans, *unmarked[2:])
+    return unmarked._replace(text=context, spans=None if unmarked.spans is None else spans)
 
 
 def _visible(html: str) -> str:

@@ -6,13 +6,13 @@ from typing import Any
 from spanread.data.fields import Row, as_list, as_row, as_span, as_text, without
 from spanread.data.formats import squad
 from spanread.data.formats.base import DataFormat, each
-from spanread.data.raw import Record, deferred
+from spanread.data.raw import Record, by_row, deferred
 from spanread.data.repairs import Label
 from spanread.text.locate import fold
 
 
-def recognises(value: Any) -> bool:
-    questions = value.get("qas") if isinstance(value, dict) else None
+def recognises(row: Row) -> bool:
+    questions = row.get("qas")
     first = questions[0] if isinstance(questions, list) and questions else None
     return isinstance(first, dict) and ("detected_answers" in first or "qid" in first)
 
@@ -22,13 +22,11 @@ def _skip_header(where: str, value: Any) -> Iterator[Record]:
         yield Record(where, value)
 
 
-def _question(where: str, value: Any) -> Iterator[Record]:
-    row = as_row(value)
+def _question(row: Row) -> Row:
     fields = {"id": row.get("qid", row.get("id"))}
     if row.get("detected_answers"):
         fields["answers"] = deferred(_labels, row)
-    rest = without(row, "qid", "detected_answers", "context_tokens", "question_tokens")
-    yield Record(where, rest | fields)
+    return without(row, "qid", "detected_answers", "context_tokens", "question_tokens") | fields
 
 
 def _labels(row: Row) -> list[Label]:
@@ -40,10 +38,11 @@ def _labels(row: Row) -> list[Label]:
         for start, last in map(as_span, as_list(detected.get("char_spans"), "char_spans")):
             there = context[start : last + 1]  # MRQA's ends are inclusive.
             label = Label(there if fold(there) == fold(text) else text, [(start, last + 1)])
-            labels += [label] if label not in labels else []
+            if label not in labels:
+                labels.append(label)
     found = {(label.text or "").casefold() for label in labels}
     accepted = (as_text(text, "each answer") for text in as_list(row.get("answers", []), "answers"))
     return labels + [Label(t, []) for t in dict.fromkeys(accepted) if t.casefold() not in found]
 
 
-FORMAT = DataFormat(recognises, each(_skip_header, squad.questions, _question))
+FORMAT = DataFormat(recognises, each(_skip_header, squad.questions, by_row(_question)))

@@ -1,22 +1,20 @@
 """MultiSpanQA: questions and contexts as lists of words, with a B, I or O tag for each word."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-from spanread.data.fields import as_list, as_row, as_text, mismatch, without
+from spanread.data.fields import Row, as_list, as_row, as_text, mismatch, without
 from spanread.data.formats.base import DataFormat, each
-from spanread.data.raw import Record, deferred, numbered
+from spanread.data.raw import Record, by_row, deferred, numbered
 from spanread.data.repairs import Label
 from spanread.errors import DataError
 from spanread.records import Span
 
 
-def recognises(value: Any) -> bool:
-    if isinstance(value, dict) and isinstance(value.get("data"), list) and value["data"]:
-        value = value["data"][0]
-    return isinstance(value, dict) and all(
-        isinstance(value.get(key), list) for key in ("question", "context")
-    )
+def recognises(row: Row) -> bool:
+    first = row["data"][0] if isinstance(row.get("data"), list) and row["data"] else row
+    keys = "question", "context"
+    return isinstance(first, dict) and all(isinstance(first.get(key), list) for key in keys)
 
 
 def _items(where: str, value: Any) -> Iterable[Record]:
@@ -25,8 +23,7 @@ def _items(where: str, value: Any) -> Iterable[Record]:
     return [Record(where, value)]
 
 
-def _example(where: str, value: Any) -> Iterator[Record]:
-    row = as_row(value)
+def _example(row: Row) -> Row:
     question, words = (
         [as_text(word, f"each word of {key}") for word in as_list(row.get(key), key)]
         for key in ("question", "context")
@@ -34,7 +31,7 @@ def _example(where: str, value: Any) -> Iterator[Record]:
     fields = {"question": " ".join(question), "context": " ".join(words), "multi": True}
     if row.get("label") is not None:
         fields["answers"] = deferred(_labels, words, row["label"])
-    yield Record(where, without(row, "label") | fields)
+    return without(row, "label") | fields
 
 
 def _labels(words: list[str], label: Any) -> list[Label]:
@@ -53,4 +50,4 @@ def _labels(words: list[str], label: Any) -> list[Label]:
     return [Label(context[start:end], [(start, end)]) for start, end in spans]
 
 
-FORMAT = DataFormat(recognises, each(_items, _example))
+FORMAT = DataFormat(recognises, each(_items, by_row(_example)))

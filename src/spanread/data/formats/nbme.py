@@ -22,25 +22,25 @@ _COLUMNS = (*_NOTES[1:], *_FEATURES[1:], "case_num", "annotation", "location")
 _READ = frozenset(("id", *_COLUMNS))
 
 
-def recognises(value: Any) -> bool:
-    return isinstance(value, dict) and ("pn_num" in value or "feature_num" in value)
+def recognises(row: Row) -> bool:
+    return "pn_num" in row or "feature_num" in row
 
 
 def _rows_file(folder: Path, options: LoadOptions) -> Path:
     names = ("test", "train") if options.get("for_prediction") else ("train", "test")
-    if not (path := _find(folder, names[0]) or _find(folder, names[1])):
+    if not (files := _files(folder, *names)):
         raise DataError(f"{folder} has neither train.csv nor test.csv. Add one, or name the file.")
-    return path
+    return files[0]
 
 
 def _joined_files(folder: Path) -> list[Path]:
-    return [path for table in (_NOTES, _FEATURES) if (path := _find(folder, table[0]))]
+    return _files(folder, _NOTES[0], _FEATURES[0])
 
 
 def _companions(path: Path) -> list[Path]:
     if not path.is_dir():
         return _joined_files(path.parent)
-    return [*_joined_files(path), *filter(None, (_find(path, "train"), _find(path, "test")))]
+    return _joined_files(path) + _files(path, "train", "test")
 
 
 def _notes(path: Path) -> Iterator[Record] | None:
@@ -57,12 +57,12 @@ def read(records: Iterable[Record], path: Path | None, options: LoadOptions) -> 
 
     @cache
     def table(name: str, number: str, text: str) -> dict[tuple[str, str], Row]:
-        if not (file := folder and _find(folder, name)):
+        if not (files := folder and _files(folder, name)):
             raise FileFault(
                 f"{folder or 'The table'} has NBME rows but no {name}.csv. "
                 f"Put it beside them, or give them a {text} column."
             )
-        return _index(file, number, text)
+        return _index(files[0], number, text)
 
     def join(where: str, value: Any) -> Iterator[Record]:
         row = as_row(value)
@@ -83,12 +83,12 @@ def read(records: Iterable[Record], path: Path | None, options: LoadOptions) -> 
         yield Record(where, _example(row))
 
     yield from expand(records, join)
-    if unlabelled and folder and len(_joined_files(folder)) == 2:
+    if unlabelled and folder and len(files := _joined_files(folder)) == 2:
         by_case: dict[str, list[Row]] = {}
         for (case, _), feature in table(*_FEATURES).items():
             by_case.setdefault(case, []).append(feature)
         for key, note in table(*_NOTES).items():
-            where = f"{_find(folder, _NOTES[0])}, note {note['pn_num']}"
+            where = f"{files[0]}, note {note['pn_num']}"
             if key[0] not in by_case:
                 yield Record(where, DataError(f"its case, {key[0]}, has no features. Add them."))
             elif key not in used:
@@ -137,9 +137,11 @@ def _index(path: Path, number: str, text: str) -> dict[tuple[str, str], Row]:
     return index
 
 
-def _find(folder: Path, name: str) -> Path | None:
+def _files(folder: Path, *names: str) -> list[Path]:
+    """The tables of these names that the folder has, whatever their case and suffix."""
     files = {path.name.casefold(): path for path in folder.iterdir()}
-    return next((files[name + end] for end in SUFFIXES if name + end in files), None)
+    found = ([files[name + end] for end in SUFFIXES if name + end in files] for name in names)
+    return [paths[0] for paths in found if paths]
 
 
 def _write_submission(path: Path, results: Iterable[Result]) -> None:

@@ -1,30 +1,27 @@
 """Papers, each with its text and the passages of it that describe a dataset."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from spanread.data.fields import Row, as_list, as_name, as_row, as_text, blank, without
+from spanread.data.fields import Row, as_list, as_name, as_text, blank, without
 from spanread.data.formats.base import DataFormat, each
-from spanread.data.raw import Record, deferred
+from spanread.data.raw import by_row, deferred
 from spanread.data.repairs import Label
 
 QUESTION = "Which passages describe a dataset?"
 COLUMNS = ("paper_text", "dataset_descriptions")
 
 
-def recognises(value: Any) -> bool:
-    return isinstance(value, dict) and "paper_text" in value
+def recognises(row: Row) -> bool:
+    return "paper_text" in row
 
 
-def to_example(where: str, value: Any) -> Iterator[Record]:
-    row = as_row(value)
-    fields = {
+def to_example(row: Row) -> Row:
+    return without(row, *COLUMNS) | {
         "context": as_text(row.get("paper_text"), "paper_text"),
         "question": question_of(row),
         "multi": True,
         "answers": deferred(_labels, row.get("dataset_descriptions")),
     }
-    yield Record(where, without(row, *COLUMNS) | fields)
 
 
 def question_of(row: Row) -> str:
@@ -43,5 +40,9 @@ def passages_in(value: Any) -> list[str]:
 
 
 FORMAT = DataFormat(
-    recognises, each(to_example), COLUMNS, produced=lambda e: e.question == QUESTION, metric="token"
+    recognises,
+    each(by_row(to_example)),
+    COLUMNS,
+    produced=lambda e: e.question == QUESTION,
+    metric="token",
 )

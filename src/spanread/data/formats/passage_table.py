@@ -35,9 +35,10 @@ def _read(folder: Path, options: LoadOptions) -> Iterator[Record]:
                 p for row in listed if question_of(row) == question for p in row["passages"]
             ]
             paper = {"title": title, "paper_text": text, "question": question, "document": where}
-            yield Record(where, paper | {"dataset_descriptions": passages if listed else None})
+            paper["dataset_descriptions"] = passages if listed else None
+            yield Record(where, to_example(paper))
 
-    yield from expand(expand((Record(str(path), path) for path in files), papers), to_example)
+    yield from expand((Record(str(path), path) for path in files), papers)
 
 
 def _by_file(folder: Path, files: list[Path], table: Iterable[Record]) -> dict[Path, list[Row]]:

@@ -1,25 +1,21 @@
 """QuAC: SQuAD's layout, with a marker at the end of each context that stands for "no answer"."""
 
-from collections.abc import Iterator
-from typing import Any
-
-from spanread.data.fields import as_list, as_row, as_text
+from spanread.data.fields import Row, as_list, as_text
 from spanread.data.formats import squad
 from spanread.data.formats.base import DataFormat, each
-from spanread.data.raw import Record, expand
+from spanread.data.raw import Record, by_row, expand
 
 _MARKER = "CANNOTANSWER"
 
 
-def recognises(value: Any) -> bool:
-    first = squad.recognises(value) and next(expand([Record("", value)], squad.questions), None)
+def recognises(row: Row) -> bool:
+    first = squad.recognises(row) and next(expand([Record("", row)], squad.questions), None)
     context = first.value.get("context") if first and isinstance(first.value, dict) else None
     return isinstance(context, str) and context.rstrip().endswith(_MARKER)
 
 
-def _question(where: str, value: Any) -> Iterator[Record]:
+def _question(row: Row) -> Row:
     """As in QuAC's scorer, there is no answer if at least half of the references say so."""
-    row = as_row(value)
     context = as_text(row.get("context"), "context")
     if context.rstrip().endswith(_MARKER):
         row = row | {"context": context.rstrip().removesuffix(_MARKER).removesuffix(" ")}
@@ -27,7 +23,7 @@ def _question(where: str, value: Any) -> Iterator[Record]:
         given = as_list(row["answers"], "answers")
         real = [a for a in given if (a.get("text") if isinstance(a, dict) else a) != _MARKER]
         row = row | {"answers": real if 2 * len(real) > len(given) else []}
-    yield Record(where, row)
+    return row
 
 
-FORMAT = DataFormat(recognises, each(squad.questions, _question))
+FORMAT = DataFormat(recognises, each(squad.questions, by_row(_question)))

@@ -4,15 +4,14 @@ import logging
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from spanread.data.anchoring import find_again
-from spanread.data.fields import Row, as_row, as_span, as_text, blank, mismatch
+from spanread.data.fields import Row, as_span, as_text, blank, mismatch
 from spanread.data.formats.base import DataFormat, LoadOptions
-from spanread.data.outputs.answer_table import recognises
+from spanread.data.outputs.answer_table import COLUMNS, recognises
 from spanread.data.outputs.spreadsheets import unescape_cell
-from spanread.data.raw import Record, expand
-from spanread.data.repairs import Label
+from spanread.data.raw import Record, by_row, expand
+from spanread.data.repairs import Label, quote
 from spanread.data.verdicts import Verdict, only_rejected, read_correction
 from spanread.documents.loading import read_document
 from spanread.errors import DataError, named
@@ -27,7 +26,7 @@ def read(records: Iterable[Record], path: Path | None, _: LoadOptions) -> Iterat
     """One record for each document and question, however the rows were sorted."""
     folder = path.parent if path else Path()
     pairs: dict[object, Record] = {}
-    for where, row in expand(records, lambda where, value: [Record(where, _cells(value))]):
+    for where, row in expand(records, by_row(_cells)):
         if isinstance(row, DataError):
             pairs[where] = Record(where, row)
         else:
@@ -64,25 +63,14 @@ def read(records: Iterable[Record], path: Path | None, _: LoadOptions) -> Iterat
         )
 
 
-def _cells(value: Any) -> Row:
-    row = as_row(value)
-    names: tuple[str, ...] = (
-        "document",
-        "question",
-        "answer",
-        "start",
-        "end",
-        "sentence",
-        "correction",
-        "error",
-    )
-    names += ("value", "type")
+def _cells(row: Row) -> Row:
+    names = (*COLUMNS, "value", "type")
     cells = {name: "" if row.get(name) is None else as_text(row[name], name) for name in names}
     if blank(cells["document"]):
         raise DataError("its document is blank. Fill it in, or remove the row.")
     if "\0" in cells["document"]:
         raise mismatch("document", "a file's path", cells["document"])
-    unanswered = "answer" in row and blank(cells["start"]) and blank(row.get("score"))
+    unanswered = "answer" in row and blank(cells["start"]) and blank(cells["score"])
     return {name: unescape_cell(cell) for name, cell in cells.items()} | {"unanswered": unanswered}
 
 
@@ -107,7 +95,7 @@ def _corrected(row: Row, context: str) -> tuple[Verdict | str, Label | None]:
     """What a correction says, and its label. In a row with a type it is a value of that type."""
     typed, shown = row["correction"].strip(), row["value"].strip()
     kind = ValueType.parse(row["type"].strip() or ("yes/no" if shown in ("yes", "no") else None))
-    # A tick or a cross is about the row, so of the ways to write a verdict only words count.
+    # A tick or a cross says that the row is right or wrong. It is never the value yes or no.
     if not kind.quoted and typed not in "xX✓✔√对" and (value := kind.value(typed)):
         return typed, Label(typed, [], value=value)
     meaning = read_correction(typed, row["question"], context)
@@ -119,8 +107,7 @@ def _corrected(row: Row, context: str) -> tuple[Verdict | str, Label | None]:
     elif label and isinstance(meaning, str) and row["type"].strip():
         value, places = kind.locate(context, meaning)
         spans = label.spans or places[:1]
-        text = " ".join(context[start:end] for start, end in spans) or meaning
-        label = Label(text, spans, retyped=True, value=value)
+        label = Label(quote(context, spans) or meaning, spans, retyped=True, value=value)
     return meaning, label
 
 
@@ -136,7 +123,7 @@ def _label(row: Row, meaning: Verdict | str, context: str) -> Label | None:
     else:
         return None
     if spans:
-        return Label(" ".join(context[start:end] for start, end in spans), spans)
+        return Label(quote(context, spans), spans)
     if meaning is Verdict.RIGHT and (bounds := _bounds(row)) and len(locate(context, text)) > 1:
         return Label(text, [bounds])  # Its sentence is gone, so only its old offsets can choose.
     return Label(text, [], retyped=True)

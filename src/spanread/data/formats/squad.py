@@ -1,6 +1,7 @@
 """SQuAD 1.1 and 2.0, and the many sets in their layout."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from spanread.data.fields import Row, as_list, as_row, without
@@ -8,10 +9,8 @@ from spanread.data.formats.base import DataFormat, each
 from spanread.data.raw import Record, expand, numbered
 
 
-def recognises(value: Any) -> bool:
-    return isinstance(value, dict) and (
-        isinstance(value.get("data"), list) or "paragraphs" in value or "qas" in value
-    )
+def recognises(row: Row) -> bool:
+    return isinstance(row.get("data"), list) or "paragraphs" in row or "qas" in row
 
 
 def questions(where: str, value: Any, inherited: Row | None = None) -> Iterable[Record]:
@@ -23,7 +22,7 @@ def questions(where: str, value: Any, inherited: Row | None = None) -> Iterable[
             if key == "qas" and "id" in row:
                 shared["paragraph_id"] = row["id"]
             parts = numbered(where, noun, as_list(row[key], key))
-            return expand(parts, lambda where, part: questions(where, part, shared))  # noqa: B023
+            return expand(parts, partial(questions, inherited=shared))
     return [Record(where, inherited | row)]
 
 
