@@ -61,31 +61,26 @@ def _flush(path: Path) -> None:
 @contextmanager
 def claimed(path: Path) -> Iterator[None]:
     """Keep any other spanread process from writing the file or existing folder `path` meanwhile."""
-    with _no_empty_folders(path.parent), _locked(path):
-        yield
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
-    _scratch(path, path if path.is_dir() else path.parent).unlink(missing_ok=True)
-    name = path / _FOLDER_LOCK if path.is_dir() else path.with_name(f".{path.name}.lock")
-    lock = FileLock(name, blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise DataError(
-            f"Another run is writing {path}. Wait for it to end, or give -o another path."
-        ) from None
-    try:
-        for scratch in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.tmp"):
-            scratch.unlink(missing_ok=True)  # From a run that was killed while it wrote.
-        yield
-    finally:
-        with suppress(OSError):  # filelock tries again if a file goes as it is being locked.
-            name.unlink()
-        lock.release()
+    with _no_empty_folders(path.parent):
+        name = path / _FOLDER_LOCK if path.is_dir() else path.with_name(f".{path.name}.lock")
+        _scratch(path, name.parent).unlink(missing_ok=True)
+        lock = FileLock(name, blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise DataError(
+                f"Another run is writing {path}. Wait for it to end, or give -o another path."
+            ) from None
+        try:
+            for scratch in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.tmp"):
+                scratch.unlink(missing_ok=True)  # From a run that was killed while it wrote.
+            yield
+        finally:
+            with suppress(OSError):  # filelock tries again if a file goes as it is being locked.
+                name.unlink()
+            lock.release()
 
 
 @contextmanager
@@ -106,6 +101,7 @@ def scratch_files(folder: Path) -> list[Path]:
 
 
 def is_vacant(folder: Path, but: Iterable[Path] = ()) -> bool:
+    """Whether a folder holds nothing but locks, scratch files and the files in `but`."""
     ours = {folder / _FOLDER_LOCK, folder / _STAGING, *scratch_files(folder), *but}
     return ours.issuperset(folder.iterdir())
 

@@ -57,11 +57,7 @@ def _undo_serial(value: str) -> str:
 
 
 def read_cell(
-    kind: ValueType,
-    values: Iterable[str],
-    document: Document,
-    day_first: bool | None = None,
-    note: Note = lambda kind, detail: None,
+    kind: ValueType, values: Iterable[str], document: Document, day_first: bool | None, note: Note
 ) -> list[Answer] | None:
     """The labels for a cell's values. `day_first` is the order of the dates in its column.
 

@@ -26,7 +26,7 @@ from spanread.data.fields import (
 )
 from spanread.data.repairs import Label, Note, repair
 from spanread.errors import DataError
-from spanread.records import Answer, Document, Example
+from spanread.records import Answer, Document, Example, Span
 from spanread.text.values import ValueType
 
 LABEL_FIELDS = ("answers", "answer_start", "is_impossible", "label")
@@ -65,12 +65,11 @@ def example_from_dict(
     elif labels and (given := _labels(row, context)) is not None:
         if documents and any(item.text is None for item in given):
             raise DataError("with several contexts, a span is ambiguous. Give each answer's text.")
-        if documents:
-            answers = [Answer(item.text or "", value=item.value) for item in given]
-        elif field:  # A cell that has no place is a verdict, or has already been looked for.
+        if documents or field:
+            # Text with no span is not looked for: a cell's is a verdict, or was not found before.
             answers = [
                 repair(context, [item], multi, note)[0]
-                if item.spans
+                if item.spans and not documents
                 else Answer(item.text or "", value=item.value)
                 for item in given
             ]
@@ -155,7 +154,7 @@ def _split(row: Row) -> tuple[Row, Row]:
 
 
 def _field(extra: Row) -> Row:
-    """Take out `field` if it has a grid's name and type. Data sets use that word for more."""
+    """Take out `field` if it holds a grid's name and type. Any other `field` stays in `meta`."""
     field = extra.get("field")
     if not isinstance(field, dict) or field.keys() - {"name"} != {"type"}:
         return {}
@@ -242,20 +241,21 @@ def _label(item: Any) -> Label:
         return item
     if not isinstance(item, dict):
         item = {"text": as_text(item, "each answer")}
-    value = item.get("value")
-    return _placed(item)._replace(value=value if isinstance(value, str) and value else None)
-
-
-def _placed(item: Row) -> Label:
     text = None if blank(item.get("text")) else as_text(item["text"], "an answer's text")
-    if item.get("spans"):
-        return Label(text, [as_span(pair) for pair in as_list(item["spans"], "spans")])
-    start = item.get("answer_start", item.get("start"))
-    if item.get("text") is None and item.get("end") is None:
-        raise mismatch("each answer", "an object with text or spans", item)
+    value = item["value"] if isinstance(item.get("value"), str) else None
+    return Label(text, _spans(item, text), value=value or None)
+
+
+def _spans(answer: Row, text: str | None) -> list[Span]:
+    """An answer's `spans`, or else the span from its start to its end or to its text's."""
+    if answer.get("spans"):
+        return [as_span(pair) for pair in as_list(answer["spans"], "spans")]
+    start, end = answer.get("answer_start", answer.get("start")), answer.get("end")
+    if answer.get("text") is None and end is None:
+        raise mismatch("each answer", "an object with text or spans", answer)
     if blank(start):
-        return Label(text, [])
+        return []
     start = as_integer(start, "answer_start")
-    if item.get("end") is not None:
-        return Label(text, [as_span([start, item["end"]])])
-    return Label(text, [(start, start + len(text))] if text else [])
+    if end is not None:
+        return [as_span([start, end])]
+    return [(start, start + len(text))] if text else []

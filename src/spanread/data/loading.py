@@ -4,19 +4,20 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextvars import copy_context
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
-from spanread.data.corrections import COLUMNS, Corrections
+from spanread.data.corrections import corrected, read_corrections
 from spanread.data.fields import as_name, as_row, blank_row, mismatch, plain, show
 from spanread.data.findings import Finding, Kind
 from spanread.data.formats.base import LoadOptions, PathLike
 from spanread.data.jsonl import FIELDS, example_from_dict
 from spanread.data.questions import read_questions
 from spanread.data.raw import Built, Record, RecordFault, collector_paused, deferred
-from spanread.data.rows import read_file, renamed
+from spanread.data.rows import renamed
 from spanread.data.sources import convert, data_files, known_columns, read_paths
 from spanread.documents.decoding import using_encoding
 from spanread.errors import DataError, named
@@ -83,18 +84,13 @@ def scan(
             f"--column cannot set {unset[0]!r}. Put the field first, as in context=passage. "
             f"The fields are {', '.join(FIELDS)}."
         )
-    if questions := options.get("questions"):
-        with using_encoding(options.get("encoding")):
+    with using_encoding(options.get("encoding")):
+        if questions := options.get("questions"):
             options["questions"] = read_questions(questions)
-    items, encoding = _scan(sources, report, options), options.get("encoding")
-    if encoding is None:
-        yield from items
-        return
-    while True:
-        with using_encoding(encoding):  # Files that the caller reads between items are exempt.
-            loaded = next(items, None)
-        if loaded is None:
-            return
+        # The encoding holds only in this copy, and not for files that the caller reads meanwhile.
+        context = copy_context()
+    items = _scan(sources, report, options)
+    while loaded := context.run(next, items, None):
         yield loaded
 
 
@@ -102,11 +98,8 @@ def _scan(
     sources: Sources, report: Callable[[Finding], None], options: LoadOptions
 ) -> Iterator[Loaded]:
     labels, path = not options.get("for_prediction"), options.get("corrections")
-    corrections = Corrections()
-    if path and labels:
-        if not (given := list(read_file(Path(path), COLUMNS, {}))):
-            logger.warning("%s has no corrections in it.", path)
-        corrections = Corrections(given)
+    corrections = read_corrections(Path(path)) if path and labels else {}
+    unused = corrections.copy()
 
     def build(name: str, where: str, value: Any) -> Example | BadRecord:
         def note(kind: Kind, detail: str) -> None:
@@ -123,18 +116,22 @@ def _scan(
         try:
             name = as_name(as_row(value).get("id"), "id") or name
             if name in corrections:
-                value = corrections.apply(name, value)
+                unused.pop(name, None)
+                value = corrected(value, corrections[name].value)
                 note(Kind.CORRECTED, f"from {path}")
             return example_from_dict(value, name, labels=labels, note=note)
         except DataError as error:
-            return BadRecord(
-                error.id if isinstance(error, RecordFault) else name, f"{where}: {error}"
-            )
+            name = error.id if isinstance(error, RecordFault) else name
+            return BadRecord(name, f"{where}: {error}")
 
     for source, prefix, records in _open(sources, options):
         for n, (where, value) in enumerate(records, 1 if prefix else 0):
             yield Loaded(source, where, build(f"{prefix}{n}", where, value))
-    corrections.require_all_used()
+    if unused:
+        raise DataError(
+            f"{next(iter(unused.values())).where}: the data has no record with the id "
+            f"{show(list(unused))}. Mend the id, or remove the correction."
+        )
 
 
 def _open(sources: Any, options: LoadOptions) -> Iterator[tuple[str, str, Iterable[Record]]]:

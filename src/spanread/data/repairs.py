@@ -183,6 +183,7 @@ def _countings(context: str) -> list[tuple[Kind, list[int]]]:
 
 
 def quote(context: str, spans: list[Span]) -> str:
+    """The text at `spans`, with one space between the fragments."""
     return " ".join([context[start:end] for start, end in spans])
 
 

@@ -151,13 +151,8 @@ def _split(lines: Iterable[str], separator: str, padded: bool) -> Iterator[Line]
             return
         except csv.Error as error:
             if separator != "\t" or reader.line_num > n:
-                yield (
-                    n,
-                    DataError(
-                        f"its quotes do not pair up by line {reader.line_num} ({error}). "
-                        'Inside a quoted cell, write " as "".'
-                    ),
-                )
+                problem = f"its quotes do not pair up by line {reader.line_num} ({error})."
+                yield n, DataError(f'{problem} Inside a quoted cell, write " as "".')
                 continue
             cells = last.rstrip("\r\n").split("\t")  # Plain TSV has no quoting.
         if any(map(str.strip, cells)):

@@ -54,6 +54,15 @@ class Comparison:
     notes: Notes
     system: System
 
+    def cells(self, key: str, digits: int) -> list[str]:
+        """A table's cells for one score: its value, the difference, its interval and p."""
+        return [
+            number(self.scores.get(key), f".{digits}f"),
+            number(self.differences.get(key), f"+.{digits}f"),
+            span_of(self.intervals.get(key)),
+            number(self.p_values.get(key), ".3f"),
+        ]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
@@ -110,15 +119,10 @@ class Evaluation:
         width = max(map(len, self.scores))
         rows = [[" " * width, *header]]
         for key, value in self.scores.items():
-            row = [number(value, ".4f"), span_of(self.intervals.get(key))]
-            if other:
-                row += [
-                    number(other.scores.get(key), ".4f"),
-                    number(other.differences.get(key), "+.4f"),
-                    span_of(other.intervals.get(key)),
-                    number(other.p_values.get(key), ".3f"),
-                ]
-            rows.append([key.ljust(width), *row])
+            compared = other.cells(key, 4) if other else []
+            rows.append(
+                [key.ljust(width), f"{value:.4f}", span_of(self.intervals.get(key)), *compared]
+            )
         return _columns(rows)
 
     def threshold_advice(self) -> str:
@@ -140,10 +144,11 @@ class Evaluation:
             )
         else:
             said.append(f"To use it, give --threshold {best.value!r} with the same model.")
-        unknown = ["under the lowest score given"] * (best.source != "reader" and best.lowest > 0)
-        unknown += ["above the score of an answer from a partly read text"] * (
-            best.highest is not None
-        )
+        unknown = []
+        if best.source != "reader" and best.lowest > 0:
+            unknown.append("under the lowest score given")
+        if best.highest is not None:
+            unknown.append("above the score of an answer from a partly read text")
         if unknown:
             said.append(
                 f"Thresholds {' or '.join(unknown)} were not measured: "

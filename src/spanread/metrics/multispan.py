@@ -33,11 +33,11 @@ def _compare(golds: list[str], found: list[str]) -> Counts:
 class Multispan(RowMetric):
     name = "multispan"
     headline = ("exact_f1", "partial_f1")
+    settings = "scorer:multispanqa|average:micro"
 
     def __init__(self, examples: Sequence[Example]) -> None:
         # Asking for this metric on data that marks nothing as `multi` says that all of it is.
         self._all = not any(example.multi for example in examples)
-        self.settings = "scorer:multispanqa|average:micro"
 
     def wants_all(self, example: Example) -> bool:
         return self._all or example.multi
@@ -57,11 +57,9 @@ class Multispan(RowMetric):
 
     def summarise(self, totals: Array) -> dict[str, Array]:
         exact, partial_precision, partial_recall, predicted, gold = totals
+        credit = {"exact": (exact, exact), "partial": (partial_precision, partial_recall)}
         scores = {}
-        for kind, hits in (
-            ("exact", (exact, exact)),
-            ("partial", (partial_precision, partial_recall)),
-        ):
+        for kind, hits in credit.items():
             precision, recall = percent(hits[0], predicted), percent(hits[1], gold)
             scores[f"{kind}_precision"], scores[f"{kind}_recall"] = precision, recall
             scores[f"{kind}_f1"] = percent(2 * precision * recall / 100, precision + recall, 0)

@@ -132,14 +132,12 @@ def _with_spans(example: Example, answers: list[Answer], notes: Notes) -> list[A
     context = example.documents[0].text if example.documents else example.context
     complete = True
     for answer in answers:
-        if not (spans := answer.spans):
+        quoted = " ".join([context[start:end] for start, end in answer.spans])
+        if not answer.spans:
             complete = False
-        elif not answer.generated and answer.text not in (
-            "",
-            " ".join([context[a:b] for a, b in spans]),
-        ):
+        elif answer.text not in ("", quoted) and not answer.generated:
             notes.add("misplaced", example.id)
-        for _, end in spans:
+        for _, end in answer.spans:
             if end > len(context):
                 notes.add("misplaced", example.id)
     if complete:
