@@ -227,3 +227,11 @@ def test_an_empty_corrections_file_is_named(tmp_path, caplog):
     (tmp_path / "fixes.csv").write_text("id,answer\n")
     assert load([ROW], corrections=tmp_path / "fixes.csv") == load([ROW])
     assert "fixes.csv has no corrections" in caplog.text
+
+
+def test_corrections_apply_to_examples_that_are_already_loaded(tmp_path):
+    (tmp_path / "fixes.csv").write_text("id,answer\nb,cap\n")
+    rows = [ROW | {"id": id, "answer": "red", "group": "hats"} for id in "ab"]
+    corrected = load(load(rows), corrections=tmp_path / "fixes.csv")
+    assert corrected == load(rows, corrections=tmp_path / "fixes.csv")
+    assert corrected[1].answers == CAP

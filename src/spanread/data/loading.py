@@ -14,7 +14,7 @@ from spanread.data.corrections import corrected, read_corrections
 from spanread.data.fields import as_name, as_row, blank_row, mismatch, plain, show
 from spanread.data.findings import Finding, Kind
 from spanread.data.formats.base import LoadOptions, PathLike
-from spanread.data.jsonl import FIELDS, example_from_dict
+from spanread.data.jsonl import FIELDS, example_from_dict, example_to_dict
 from spanread.data.questions import read_questions
 from spanread.data.raw import Built, Record, RecordFault, collector_paused, deferred
 from spanread.data.rows import renamed
@@ -110,7 +110,10 @@ def _scan(
                 report(Finding(kind, value.example.id, where, detail))
             return value.example
         if isinstance(value, Example):
-            return value if value.id else replace(value, id=name)
+            value = value if value.id else replace(value, id=name)
+            if value.id not in corrections:
+                return value
+            value = example_to_dict(value)
         if isinstance(value, BadRecord):
             return value
         try:
