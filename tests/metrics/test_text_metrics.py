@@ -159,6 +159,7 @@ def test_bleu_is_the_librarys_corpus_score(pairs, context, tokenizer):
     [
         ([Answer("milk", choice=1)], 100),
         ([Answer("", choice=1)], 100),
+        ([Answer("", [(0, 2)], choice=1)], 100),
         ([Answer(" milk")], 100),
         ([Answer("tea"), Answer("milk")], 0),
         ([Answer("", choice=7)], 0),
@@ -190,3 +191,10 @@ def test_unlabelled_examples_are_left_out_and_named(caplog):
 def test_what_cannot_be_scored_is_refused(example, count, metric, message):
     with pytest.raises(DataError, match=message):
         score([example], [Prediction("")] * count, metric)
+
+
+def test_a_predicted_value_counts_though_its_words_are_given_only_as_spans():
+    gold = [Answer("2006-04-03", value="2006-04-03")]
+    example = Example(question="When?", context="On the third.", answers=gold, type="date")
+    found = Answer("", [(3, 12)], value="2006-04-03")
+    assert score([example], [Prediction("", [found])])["f1"] == 100

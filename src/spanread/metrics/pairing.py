@@ -122,10 +122,12 @@ def _with_text(example: Example, answers: list[Answer], notes: Notes) -> list[An
     golds = {gold.text.lower().strip(" .") for gold in example.answers or ()}
     if golds and golds <= {"yes", "no"}:
         answers = [replace(a, text=a.value) if a.value in ("yes", "no") else a for a in answers]
-    return [
-        Answer.quote(example.sources[0], a.spans, a.score) if a.spans and not a.text else a
-        for a in answers
-    ]
+    return [_quoted(example, a) if a.spans and not a.text else a for a in answers]
+
+
+def _quoted(example: Example, answer: Answer) -> Answer:
+    quoted = Answer.quote(example.sources[0], answer.spans, answer.score)
+    return replace(quoted, choice=answer.choice, value=answer.value)
 
 
 def _with_spans(example: Example, answers: list[Answer], notes: Notes) -> list[Answer]:
