@@ -113,3 +113,9 @@ def test_corrections_override_even_an_unreadable_label(folder, tmp_path):
 def test_a_location_is_read_as_it_was_written(mentions):
     cell = str([";".join(f"{start} {end}" for start, end in mention) for mention in mentions])
     assert parse_location(cell) == mentions
+
+
+def test_a_joined_row_with_no_id_needs_its_feature_number():
+    row = {"pn_num": 1, "feature_num": None, "case_num": 0, "pn_history": "a", "feature_text": "b"}
+    with pytest.raises(DataError, match="row 0: feature_num is missing"):
+        load([row])

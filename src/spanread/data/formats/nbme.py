@@ -99,9 +99,11 @@ def _example(row: Row) -> Row:
     note, feature = as_name(row["pn_num"], "pn_num"), as_name(row["feature_num"], "feature_num")
     case, number = _key(row, "pn_num")
     feature_text = as_text(row["feature_text"], "feature_text").strip()
+    if not (id := as_name(row.get("id"), "id")) and feature is None:
+        raise mismatch("feature_num", "a number", None)
     extra = {key: value for key, value in row.items() if key not in _READ}
     return {
-        "id": as_name(row.get("id"), "id") or f"{note:0>5}_{feature:0>3}",
+        "id": id or f"{note:0>5}_{feature:0>3}",
         "context": row["pn_history"],
         "question": feature_text.replace("-OR-", " or ").replace("-", " "),
         "multi": True,
