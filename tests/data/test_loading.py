@@ -235,3 +235,8 @@ def test_corrections_apply_to_examples_that_are_already_loaded(tmp_path):
     corrected = load(load(rows), corrections=tmp_path / "fixes.csv")
     assert corrected == load(rows, corrections=tmp_path / "fixes.csv")
     assert corrected[1].answers == CAP
+
+
+def test_an_answer_with_an_end_but_no_start_or_text_is_not_taken_for_no_answer():
+    with pytest.raises(DataError, match="each answer must be an object with text or spans"):
+        load([ROW | {"answers": [{"begin": 4, "end": 7}]}])

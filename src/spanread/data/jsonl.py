@@ -251,7 +251,7 @@ def _spans(answer: Row, text: str | None) -> list[Span]:
     if answer.get("spans"):
         return [as_span(pair) for pair in as_list(answer["spans"], "spans")]
     start, end = answer.get("answer_start", answer.get("start")), answer.get("end")
-    if answer.get("text") is None and end is None:
+    if answer.get("text") is None and (start is None or end is None):
         raise mismatch("each answer", "an object with text or spans", answer)
     if blank(start):
         return []
