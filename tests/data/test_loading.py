@@ -240,3 +240,10 @@ def test_corrections_apply_to_examples_that_are_already_loaded(tmp_path):
 def test_an_answer_with_an_end_but_no_start_or_text_is_not_taken_for_no_answer():
     with pytest.raises(DataError, match="each answer must be an object with text or spans"):
         load([ROW | {"answers": [{"begin": 4, "end": 7}]}])
+
+
+def test_the_guessed_encoding_of_a_json_document_is_named_once(tmp_path, caplog):
+    row = ROW | {"context": "仓库位于青石镇东侧，他每天早上都去那里喝茶。" * 5}
+    (tmp_path / "a.json").write_bytes(json.dumps([row], indent=1, ensure_ascii=False).encode("gbk"))
+    assert load(tmp_path / "a.json")[0].context == row["context"]
+    assert caplog.text.count("is not UTF-8") == 1

@@ -50,9 +50,9 @@ def is_gzipped_json(path: Path) -> bool:
         return file.read(2) == b"\x1f\x8b" and ".json" in path.name.lower().replace(".nd", ".")
 
 
-def _lines(path: Path) -> Iterator[str]:
+def _lines(path: Path, warn: bool = True) -> Iterator[str]:
     if not is_gzipped_json(path):
-        yield from read_lines(path)
+        yield from read_lines(path, warn)
         return
     try:
         with gzip.open(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
@@ -65,7 +65,7 @@ def _lines(path: Path) -> Iterator[str]:
 
 def _whole(path: Path) -> str:
     text = StringIO(newline="")
-    for line in _lines(path):
+    for line in _lines(path, warn=False):  # Its first lines were read before.
         text.write(line)
         limits.JSON_FILE.check(text.tell(), f"{path}, as one JSON document,")
     return text.getvalue()
