@@ -204,3 +204,13 @@ def test_brat_suffixes_may_be_in_upper_case(tmp_path, given):
     (tmp_path / "A.TXT").write_text("aspirin helps")
     (tmp_path / "A.ANN").write_text("T1\tDrug 0 7\taspirin\n")
     assert [example.answers[0].text for example in load(tmp_path / given)] == ["aspirin"]
+
+
+def test_a_brat_folder_skips_hidden_folders_and_names_its_other_data_files(tmp_path, caplog):
+    for folder in tmp_path / "notes", tmp_path / ".ipynb_checkpoints":
+        folder.mkdir()
+        (folder / "a.txt").write_text("red cap")
+        (folder / "a.ann").write_text("T1\tHat 4 7\tcap")
+    (tmp_path / "more.jsonl").write_text('{"question": "Hue?", "context": "red"}')
+    assert texts(load(tmp_path)) == [("Hat", ["cap"])]
+    assert "Not read" in caplog.text and "more.jsonl" in caplog.text

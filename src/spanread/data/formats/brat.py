@@ -12,7 +12,10 @@ from spanread.data.formats.base import DataFormat, LoadOptions, Opened
 from spanread.data.locations import parse_location
 from spanread.data.raw import Record, expand
 from spanread.data.repairs import Label
+from spanread.data.rows import JSON_SUFFIXES
+from spanread.data.tables import SUFFIXES
 from spanread.documents.decoding import read_text
+from spanread.errors import named
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +35,12 @@ def _open(paths: list[Path], *_: object) -> Opened:
             "Each .ann file is asked only about its own labels. Give their folder to "
             "make a document without a label a negative for it."
         )
+    inside = (file for path in paths if path.is_dir() for file in sorted(path.glob("[!.]*")))
+    if others := [str(file) for file in inside if file.suffix.lower() in JSON_SUFFIXES + SUFFIXES]:
+        logger.warning(
+            "Not read, as their folder is read as brat: %s. To read one, give its path.",
+            named(others),
+        )
     return {path: _read(path) for path in paths}
 
 
@@ -50,8 +59,9 @@ def _read(path: Path) -> Iterator[Record]:
 
 
 def _files(folder: Path, suffix: str) -> list[Path]:
+    """The files at any depth, except hidden ones and those in hidden folders."""
     files = (file for file in folder.rglob("*") if file.suffix.lower() == suffix)
-    return [file for file in files if not file.name.startswith(".")]
+    return [f for f in files if not any(p.startswith(".") for p in f.relative_to(folder).parts)]
 
 
 def _beside(file: Path, suffix: str) -> Path:
