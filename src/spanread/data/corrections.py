@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from spanread.data.fields import Row, as_name, as_row, blank
+from spanread.data.fields import RawRow, as_name, as_row, blank
 from spanread.data.jsonl import LABEL_FIELDS, field_name
 from spanread.data.locations import located_labels
 from spanread.data.raw import Record, placed
@@ -27,14 +27,14 @@ def read_corrections(path: Path) -> dict[str, Record]:
     return corrections
 
 
-def corrected(row: Row, labels: Row) -> Row:
+def corrected(row: RawRow, labels: RawRow) -> RawRow:
     """The row with `labels` in place of its own, however their columns were named."""
     return {
         key: value for key, value in row.items() if field_name(key) not in LABEL_FIELDS
     } | labels
 
 
-def _labels(row: Row) -> Row:
+def _labels(row: RawRow) -> RawRow:
     if (labels := located_labels(row)) is not None:
         return {"answers": labels}
     given = {field_name(key): value for key, value in row.items() if not blank(value)}

@@ -13,7 +13,8 @@ from spanread.documents import limits
 from spanread.errors import DataError
 from spanread.records import Span
 
-Row = dict[str, Any]
+# A JSON object or a table's row, as its file has it.
+RawRow = dict[str, Any]
 
 _shown = reprlib.Repr()
 _shown.maxstring = _shown.maxother = 70
@@ -38,7 +39,7 @@ def blank_row(value: Any) -> bool:
     return isinstance(value, dict) and bool(value) and all(map(blank, value.values()))
 
 
-def without(row: Row, *keys: str) -> Row:
+def without(row: RawRow, *keys: str) -> RawRow:
     return {key: value for key, value in row.items() if key not in keys}
 
 
@@ -68,7 +69,7 @@ def mismatch(name: str, wanted: str, value: Any) -> DataError:
     return DataError(f"{name} must be {wanted}, but is {show(value)}.")
 
 
-def as_row(value: Any, name: str = "the record") -> Row:
+def as_row(value: Any, name: str = "the record") -> RawRow:
     if isinstance(value, dict):
         return value
     if isinstance(value, DataError):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from spanread.data import grids
-from spanread.data.fields import Row, as_text, blank, column_name, mismatch
+from spanread.data.fields import RawRow, as_text, blank, column_name, mismatch
 from spanread.data.outputs.spreadsheets import unescape_cell
 from spanread.data.questions import Field
 from spanread.data.raw import FileFault, Record, by_row, expand
@@ -40,7 +40,7 @@ class Column(NamedTuple):
         return grids.typed_values(self.kind, row.cells.get(self.header or "", ""))
 
 
-def recognises(row: Row) -> bool:
+def recognises(row: RawRow) -> bool:
     names = set(map(column_name, row))
     return grids.DOCUMENT in names and "question" not in names
 
@@ -84,7 +84,7 @@ def filled_rows(records: Iterable[Record]) -> list[Record]:
     return list(rows.values())
 
 
-def _row(row: Row) -> FilledRow:
+def _row(row: RawRow) -> FilledRow:
     cells = {column_name(unescape_cell(name)): _text(cell, name) for name, cell in row.items()}
     name = cells.get(grids.DOCUMENT, "").strip()
     if not name or "\0" in name:

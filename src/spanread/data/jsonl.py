@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from spanread.data.fields import (
-    Row,
+    RawRow,
     as_flag,
     as_integer,
     as_list,
@@ -99,7 +99,7 @@ def example_from_dict(
     )
 
 
-def example_to_dict(example: Example) -> Row:
+def example_to_dict(example: Example) -> RawRow:
     """The record that `example_from_dict` reads back as the same example."""
     answers, texts = example.answers, [document.text for document in example.documents]
     of_grid = example.type and len(texts) == 1
@@ -137,7 +137,7 @@ def lacking(fields: list[str]) -> str | None:
     return None
 
 
-def _split(row: Row) -> tuple[Row, Row]:
+def _split(row: RawRow) -> tuple[RawRow, RawRow]:
     """The known fields under their standard names, and the other fields."""
     if _FIELDS.issuperset(row):
         return row, {}
@@ -153,7 +153,7 @@ def _split(row: Row) -> tuple[Row, Row]:
     return known, extra
 
 
-def _field(extra: Row) -> Row:
+def _field(extra: RawRow) -> RawRow:
     """Take out `field` if it holds a grid's name and type. Any other `field` stays in `meta`."""
     field = extra.get("field")
     if not isinstance(field, dict) or field.keys() - {"name"} != {"type"}:
@@ -226,7 +226,7 @@ def _labels(row: Mapping[str, Any], context: str) -> list[Label] | None:
     return found
 
 
-def _transpose(answers: Row) -> list[Any]:
+def _transpose(answers: RawRow) -> list[Any]:
     """Hugging Face keeps a list of texts beside a list of starts."""
     if not isinstance(texts := answers.get("text"), list):
         return [answers]
@@ -246,7 +246,7 @@ def _label(item: Any) -> Label:
     return Label(text, _spans(item, text), value=value or None)
 
 
-def _spans(answer: Row, text: str | None) -> list[Span]:
+def _spans(answer: RawRow, text: str | None) -> list[Span]:
     """An answer's `spans`, or else the span from its start to its end or to its text's."""
     if answer.get("spans"):
         return [as_span(pair) for pair in as_list(answer["spans"], "spans")]

@@ -4,7 +4,7 @@ import re
 from itertools import zip_longest
 from typing import Any
 
-from spanread.data.fields import Row, as_list, as_text, blank, is_literal, mismatch
+from spanread.data.fields import RawRow, as_list, as_text, blank, is_literal, mismatch
 from spanread.data.repairs import Label
 from spanread.records import Span
 
@@ -27,7 +27,7 @@ def parse_location(cell: Any) -> list[list[Span]]:
     return [mention for mention in mentions if mention]
 
 
-def located_labels(row: Row) -> list[Label] | None:
+def located_labels(row: RawRow) -> list[Label] | None:
     """Pair each annotation with its location. Either column may be absent."""
     annotation, location = row.get("annotation"), row.get("location")
     if annotation == location == "[]":  # Most rows.

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from spanread.data.fields import Row, as_row
+from spanread.data.fields import RawRow, as_row
 from spanread.data.findings import Kind
 from spanread.errors import DataError
 from spanread.records import Example
 
 # A row's number in its file, and its cells or the error in reading them.
-Line = tuple[int, list[str] | DataError]
+TableLine = tuple[int, list[str] | DataError]
 
 
 class Record(NamedTuple):
@@ -61,7 +61,7 @@ def placed(where: str) -> Iterator[None]:
 Step = Callable[[str, Any], Iterable[Record]]
 
 
-def by_row(convert: Callable[[Row], Any]) -> Step:
+def by_row(convert: Callable[[RawRow], Any]) -> Step:
     """The step that turns a row with named fields into one new value, at the same place."""
     return lambda where, value: [Record(where, convert(as_row(value)))]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from spanread.data.fields import as_row, blank, blank_row, column_name, plain, show, without
-from spanread.data.raw import FileFault, Line, Record, deferred, numbered, placed
+from spanread.data.raw import FileFault, Record, TableLine, deferred, numbered, placed
 from spanread.documents import limits
 from spanread.documents.decoding import open_bytes, read_lines
 from spanread.errors import DataError, require
@@ -70,7 +70,7 @@ def _magic(path: Path) -> bytes:
         return file.read(4)
 
 
-def _header(head: Iterable[Line], known: Collection[str]) -> tuple[int, int]:
+def _header(head: Iterable[TableLine], known: Collection[str]) -> tuple[int, int]:
     """How many known names the likeliest header has, and its position."""
     scores = [
         len({column_name(cell) for cell in cells if len(cell) < 200}.intersection(known))
@@ -82,7 +82,7 @@ def _header(head: Iterable[Line], known: Collection[str]) -> tuple[int, int]:
 
 
 def _records(
-    path: Path, noun: str, lines: Iterator[Line], known: Collection[str]
+    path: Path, noun: str, lines: Iterator[TableLine], known: Collection[str]
 ) -> Iterator[Record]:
     head = list(islice(lines, _HEADER_WITHIN))
     if not head:
@@ -126,7 +126,7 @@ def _names(path: Path, header: list[str]) -> list[str]:
     return names
 
 
-def _delimited(path: Path, known: Collection[str]) -> Iterator[Line]:
+def _delimited(path: Path, known: Collection[str]) -> Iterator[TableLine]:
     csv.field_size_limit(limits.RECORD.most)
     lines = read_lines(path)
     head = list(islice(lines, _HEADER_WITHIN))
@@ -139,7 +139,7 @@ def _delimited(path: Path, known: Collection[str]) -> Iterator[Line]:
     return _split(chain(head, lines), separator, padded)
 
 
-def _split(lines: Iterable[str], separator: str, padded: bool) -> Iterator[Line]:
+def _split(lines: Iterable[str], separator: str, padded: bool) -> Iterator[TableLine]:
     last = ""
     source = (last := line for line in lines)
     reader = csv.reader(source, delimiter=separator, skipinitialspace=padded, strict=True)

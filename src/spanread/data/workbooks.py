@@ -13,7 +13,7 @@ from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 from openpyxl.worksheet.cell_range import CellRange
 
-from spanread.data.raw import FileFault, Line
+from spanread.data.raw import FileFault, TableLine
 from spanread.documents import limits
 from spanread.documents.decoding import open_bytes
 from spanread.errors import DataError
@@ -21,7 +21,7 @@ from spanread.errors import DataError
 _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 
-def read_workbook(path: Path, score: Callable[[Iterator[Line]], int]) -> Iterator[Line]:
+def read_workbook(path: Path, score: Callable[[Iterator[TableLine]], int]) -> Iterator[TableLine]:
     """The rows of the one sheet that has the highest `score`."""
     with open_bytes(path) as file:
         try:
@@ -42,7 +42,7 @@ def read_workbook(path: Path, score: Callable[[Iterator[Line]], int]) -> Iterato
             ) from None
 
 
-def _filled_rows(sheet: Any, path: Path) -> Iterator[Line]:
+def _filled_rows(sheet: Any, path: Path) -> Iterator[TableLine]:
     """The rows, with a merged cell's text repeated in each row that it spans."""
     unsaved, merged = _false_blanks(sheet)
     spanning: dict[int, tuple[int, str]] = {}  # For a column: the last row, and the text.
@@ -80,7 +80,7 @@ def _false_blanks(sheet: Any) -> tuple[dict[int, str], dict[int, list[tuple[int,
     return unsaved, merged
 
 
-def _rows(sheet: Any, path: Path, unsaved: dict[int, str] | None = None) -> Iterator[Line]:
+def _rows(sheet: Any, path: Path, unsaved: dict[int, str] | None = None) -> Iterator[TableLine]:
     sheet.reset_dimensions()  # Some programs record a wrong size, which would hide rows.
     for n, row in enumerate(sheet.iter_rows(), 1):
         limits.SHEET_ROWS.check(n, f"A sheet of {path}")

@@ -9,7 +9,7 @@ from spanread.metrics.base import Metric
 from spanread.metrics.bleu import Bleu
 from spanread.metrics.char import Char
 from spanread.metrics.cmrc import Cmrc
-from spanread.metrics.grid import Grid
+from spanread.metrics.grid import GridValues
 from spanread.metrics.multispan import Multispan
 from spanread.metrics.pairing import Notes, predicted, scorable
 from spanread.metrics.profile import choose_metric
@@ -22,7 +22,7 @@ __all__ = ["METRICS", "choose_metric", "open_metric", "score"]
 
 METRICS: dict[str, type[Metric]] = {
     metric.name: metric
-    for metric in (Squad, Cmrc, Char, Token, Multispan, Accuracy, Rouge, Bleu, Grid)
+    for metric in (Squad, Cmrc, Char, Token, Multispan, Accuracy, Rouge, Bleu, GridValues)
 }
 
 

@@ -13,7 +13,7 @@ _TITLES = ("state", "commonwealth", "province")
 _OPENING = regex.compile(r"(?:the )?(\w+?)s? of (?=\S)")
 
 
-class Grid(RowMetric):
+class GridValues(RowMetric):
     name = "grid"
     settings = "values:by-meaning|average:micro|empty-verdict:no"
     headline: tuple[str, ...] = ("f1",)

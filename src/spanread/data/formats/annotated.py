@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from spanread.data.fields import Row, column_name, show
+from spanread.data.fields import RawRow, column_name, show
 from spanread.data.raw import FileFault, Record, expand
 from spanread.data.repairs import Label
 
@@ -25,7 +25,7 @@ class AnnotatedText(NamedTuple):
 
     text: str
     spans: list[tuple[str, Label]] | None
-    meta: Row
+    meta: RawRow
     others: int = 0
     question: str | None = None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from spanread.data.fields import Row, as_list, as_span, as_text, mismatch, without
+from spanread.data.fields import RawRow, as_list, as_span, as_text, mismatch, without
 from spanread.data.formats.annotated import AnnotatedText, ask_each_label
 from spanread.data.formats.base import DataFormat, LoadOptions, Opened
 from spanread.data.jsonfiles import read_json
@@ -20,7 +20,7 @@ _LABELS = ("entities", "label", "labels", "annotations")
 _Files = Mapping[Path | None, Iterable[Record]]
 
 
-def recognises(row: Row) -> bool:
+def recognises(row: RawRow) -> bool:
     has_text = any(isinstance(row.get(key), str) for key in _TEXTS)
     return has_text and any(isinstance(row.get(key), list) for key in _LABELS)
 
@@ -95,7 +95,7 @@ def _merged(one: Record, other: Record) -> Record:
     return Record(one.where, one.value._replace(spans=one.value.spans + new))
 
 
-def _document(row: Row) -> AnnotatedText:
+def _document(row: RawRow) -> AnnotatedText:
     text = as_text(row.get("text", row.get("data")), "text")
     key = next((key for key in _LABELS if row.get(key) is not None), None)
     spans = None if key is None else [_labelled_span(item) for item in as_list(row[key], key)]

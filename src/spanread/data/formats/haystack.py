@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from spanread.data.fields import Row, as_name, as_text, blank, without
+from spanread.data.fields import RawRow, as_name, as_text, blank, without
 from spanread.data.formats.base import DataFormat
 from spanread.data.jsonl import field_name
 from spanread.data.raw import Record, by_row, expand
@@ -10,7 +10,7 @@ from spanread.data.raw import Record, by_row, expand
 _ANSWER_COLUMNS = ("text", "answer_start", "answer_end", "answer_id")
 
 
-def recognises(row: Row) -> bool:
+def recognises(row: RawRow) -> bool:
     needed = {"question", "context", "text", "answer_start"}
     return row.keys() >= needed and "answers" not in map(field_name, row)
 
@@ -27,8 +27,8 @@ def read(records: Iterable[Record], *_: object) -> Iterator[Record]:
     return iter(examples.values())
 
 
-def _row(row: Row) -> Row:
-    fields: Row = {name: as_text(row.get(name), name) for name in ("question", "context")}
+def _row(row: RawRow) -> RawRow:
+    fields: RawRow = {name: as_text(row.get(name), name) for name in ("question", "context")}
     if not blank(row.get("text")):
         fields["answers"] = [{"text": row["text"], "answer_start": row.get("answer_start")}]
     else:

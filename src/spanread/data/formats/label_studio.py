@@ -6,7 +6,7 @@ from io import BytesIO
 from typing import Any, NamedTuple
 
 from spanread.data.fields import (
-    Row,
+    RawRow,
     as_integer,
     as_list,
     as_name,
@@ -36,10 +36,10 @@ class _Annotation(NamedTuple):
     """A task's text with no spans yet, and the regions that one annotator marked in it."""
 
     unmarked: AnnotatedText
-    regions: list[Row]
+    regions: list[RawRow]
 
 
-def recognises(row: Row) -> bool:
+def recognises(row: RawRow) -> bool:
     has_regions = "text" in row and any(map(_is_regions, row.values()))
     return isinstance(row.get("data"), dict) or "annotation_id" in row or has_regions
 
@@ -63,7 +63,7 @@ def with_answers(records: Iterable[Record]) -> Iterator[Record]:
             yield record
 
 
-def _is_annotated(row: Row) -> bool:
+def _is_annotated(row: RawRow) -> bool:
     if any(map(_is_regions, row.values())):
         return "answer" not in row or "annotation_id" in row
     answered = any(not blank(row.get(key)) for key in ("answer", "answer_text", "label"))
@@ -103,12 +103,12 @@ def _is_regions(value: Any) -> bool:
     return isinstance(first, dict) and "start" in first and not first.keys().isdisjoint(_LABELS)
 
 
-def _in_html(region: Row) -> bool:
+def _in_html(region: RawRow) -> bool:
     """A region of HTML starts at an XPath, and not at an offset."""
     return isinstance(region.get("start"), str) and "startOffset" in region
 
 
-def _text_field(data: Row, results: list[Row]) -> str:
+def _text_field(data: RawRow, results: list[RawRow]) -> str:
     named = [str(r.get(key)).lstrip("$") for r in results for key in ("source", "to_name")]
     own = without(data, "question", *_BOOKKEEPING)
     texts = [key for key, item in own.items() if isinstance(item, str) and not blank(item)]
@@ -118,7 +118,7 @@ def _text_field(data: Row, results: list[Row]) -> str:
     raise DataError(f"none of its fields ({', '.join(data)}) is named text. Rename the right one.")
 
 
-def _text(unmarked: AnnotatedText, regions: list[Row], is_html: bool) -> AnnotatedText:
+def _text(unmarked: AnnotatedText, regions: list[RawRow], is_html: bool) -> AnnotatedText:
     if blank(unmarked.text):
         raise DataError("its text is blank. Fill it in, or remove the task.")
     quoted = [region["text"] for region in regions if isinstance(region.get("text"), str)]
@@ -150,7 +150,7 @@ def _visible(html: str) -> str:
     return read_stream(BytesIO(html.encode("utf-8-sig")), "its HTML", ".html").text
 
 
-def _html_label(region: Row, text: str | None, html: str, context: str) -> Label:
+def _html_label(region: RawRow, text: str | None, html: str, context: str) -> Label:
     """The region's words in the page's text. Its offsets only choose between several places.
 
     They count in the page's text nodes, whose white space differs from that of `context`.

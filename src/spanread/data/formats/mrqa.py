@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from spanread.data.fields import Row, as_list, as_row, as_span, as_text, without
+from spanread.data.fields import RawRow, as_list, as_row, as_span, as_text, without
 from spanread.data.formats import squad
 from spanread.data.formats.base import DataFormat, each
 from spanread.data.raw import Record, by_row, deferred
@@ -11,7 +11,7 @@ from spanread.data.repairs import Label
 from spanread.text.locate import fold
 
 
-def recognises(row: Row) -> bool:
+def recognises(row: RawRow) -> bool:
     questions = row.get("qas")
     first = questions[0] if isinstance(questions, list) and questions else None
     return isinstance(first, dict) and ("detected_answers" in first or "qid" in first)
@@ -22,14 +22,14 @@ def _skip_header(where: str, value: Any) -> Iterator[Record]:
         yield Record(where, value)
 
 
-def _question(row: Row) -> Row:
+def _question(row: RawRow) -> RawRow:
     fields = {"id": row.get("qid", row.get("id"))}
     if row.get("detected_answers"):
         fields["answers"] = deferred(_labels, row)
     return without(row, "qid", "detected_answers", "context_tokens", "question_tokens") | fields
 
 
-def _labels(row: Row) -> list[Label]:
+def _labels(row: RawRow) -> list[Label]:
     """Each detected span, and then each accepted answer that has no span."""
     context, labels = as_text(row.get("context"), "context"), []
     for item in as_list(row["detected_answers"], "detected_answers"):

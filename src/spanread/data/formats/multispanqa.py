@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from spanread.data.fields import Row, as_list, as_row, as_text, mismatch, without
+from spanread.data.fields import RawRow, as_list, as_row, as_text, mismatch, without
 from spanread.data.formats.base import DataFormat, each
 from spanread.data.raw import Record, by_row, deferred, numbered
 from spanread.data.repairs import Label
@@ -11,7 +11,7 @@ from spanread.errors import DataError
 from spanread.records import Span
 
 
-def recognises(row: Row) -> bool:
+def recognises(row: RawRow) -> bool:
     first = row["data"][0] if isinstance(row.get("data"), list) and row["data"] else row
     keys = "question", "context"
     return isinstance(first, dict) and all(isinstance(first.get(key), list) for key in keys)
@@ -23,7 +23,7 @@ def _items(where: str, value: Any) -> Iterable[Record]:
     return [Record(where, value)]
 
 
-def _example(row: Row) -> Row:
+def _example(row: RawRow) -> RawRow:
     question, words = (
         [as_text(word, f"each word of {key}") for word in as_list(row.get(key), key)]
         for key in ("question", "context")

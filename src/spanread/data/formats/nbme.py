@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from spanread.data.fields import Row, as_name, as_row, as_text, blank, mismatch
+from spanread.data.fields import RawRow, as_name, as_row, as_text, blank, mismatch
 from spanread.data.formats.base import DataFormat, LoadOptions
 from spanread.data.locations import located_labels
 from spanread.data.outputs.predictions import answered
@@ -22,7 +22,7 @@ _COLUMNS = (*_NOTES[1:], *_FEATURES[1:], "case_num", "annotation", "location")
 _READ = frozenset(("id", *_COLUMNS))
 
 
-def recognises(row: Row) -> bool:
+def recognises(row: RawRow) -> bool:
     return "pn_num" in row or "feature_num" in row
 
 
@@ -56,7 +56,7 @@ def read(records: Iterable[Record], path: Path | None, options: LoadOptions) -> 
     folder, unlabelled, used = path and path.parent, options.get("unlabelled"), set()
 
     @cache
-    def table(name: str, number: str, text: str) -> dict[tuple[str, str], Row]:
+    def table(name: str, number: str, text: str) -> dict[tuple[str, str], RawRow]:
         if not (files := folder and _files(folder, name)):
             raise FileFault(
                 f"{folder or 'The table'} has NBME rows but no {name}.csv. "
@@ -84,7 +84,7 @@ def read(records: Iterable[Record], path: Path | None, options: LoadOptions) -> 
 
     yield from expand(records, join)
     if unlabelled and folder and len(files := _joined_files(folder)) == 2:
-        by_case: dict[str, list[Row]] = {}
+        by_case: dict[str, list[RawRow]] = {}
         for (case, _), feature in table(*_FEATURES).items():
             by_case.setdefault(case, []).append(feature)
         for key, note in table(*_NOTES).items():
@@ -95,7 +95,7 @@ def read(records: Iterable[Record], path: Path | None, options: LoadOptions) -> 
                 yield from (Record(where, _example(note | feature)) for feature in by_case[key[0]])
 
 
-def _example(row: Row) -> Row:
+def _example(row: RawRow) -> RawRow:
     note, feature = as_name(row["pn_num"], "pn_num"), as_name(row["feature_num"], "feature_num")
     case, number = _key(row, "pn_num")
     feature_text = as_text(row["feature_text"], "feature_text").strip()
@@ -114,7 +114,7 @@ def _example(row: Row) -> Row:
     }
 
 
-def _key(row: Row, number: str) -> tuple[str, str]:
+def _key(row: RawRow, number: str) -> tuple[str, str]:
     """The case and the number without leading zeros, which a spreadsheet may have stripped."""
     return _unpadded(row.get("case_num"), "case_num"), _unpadded(row[number], number)
 
@@ -127,8 +127,8 @@ def _unpadded(value: Any, name: str) -> str:
     return text.removesuffix(".0").lstrip("0") or "0"
 
 
-def _index(path: Path, number: str, text: str) -> dict[tuple[str, str], Row]:
-    index: dict[tuple[str, str], Row] = {}
+def _index(path: Path, number: str, text: str) -> dict[tuple[str, str], RawRow]:
+    index: dict[tuple[str, str], RawRow] = {}
     for where, row in read_rows(path, number, "case_num", text):
         if blank(row[number]) or blank(row["case_num"]):
             raise FileFault(

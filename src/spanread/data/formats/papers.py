@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from spanread.data.fields import Row, as_list, as_name, as_text, blank, without
+from spanread.data.fields import RawRow, as_list, as_name, as_text, blank, without
 from spanread.data.formats.base import DataFormat, each
 from spanread.data.raw import by_row, deferred
 from spanread.data.repairs import Label
@@ -11,11 +11,11 @@ QUESTION = "Which passages describe a dataset?"
 COLUMNS = ("paper_text", "dataset_descriptions")
 
 
-def recognises(row: Row) -> bool:
+def recognises(row: RawRow) -> bool:
     return "paper_text" in row
 
 
-def to_example(row: Row) -> Row:
+def to_example(row: RawRow) -> RawRow:
     return without(row, *COLUMNS) | {
         "context": as_text(row.get("paper_text"), "paper_text"),
         "question": question_of(row),
@@ -24,7 +24,7 @@ def to_example(row: Row) -> Row:
     }
 
 
-def question_of(row: Row) -> str:
+def question_of(row: RawRow) -> str:
     return as_name(row.get("question"), "question") or QUESTION
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from spanread.data.fields import Row, as_name, as_row, blank, show
+from spanread.data.fields import RawRow, as_name, as_row, blank, show
 from spanread.data.formats.base import DataFormat, LoadOptions
 from spanread.data.formats.papers import QUESTION, passages_in, question_of, to_example
 from spanread.data.raw import Record, expand, placed
@@ -41,13 +41,13 @@ def _read(folder: Path, options: LoadOptions) -> Iterator[Record]:
     yield from expand((Record(str(path), path) for path in files), papers)
 
 
-def _by_file(folder: Path, files: list[Path], table: Iterable[Record]) -> dict[Path, list[Row]]:
+def _by_file(folder: Path, files: list[Path], table: Iterable[Record]) -> dict[Path, list[RawRow]]:
     named: dict[str, list[Path]] = {}
     for path in files:
         inside = path.relative_to(folder if folder.is_dir() else folder.parent).as_posix()
         for name in {inside, f"{folder.name}/{inside}", path.as_posix(), path.name, path.stem}:
             named.setdefault(name.casefold(), []).append(path)
-    rows: dict[Path, list[Row]] = {}
+    rows: dict[Path, list[RawRow]] = {}
     for where, value in table:
         with placed(where):
             row = as_row(value)
@@ -63,7 +63,7 @@ def _by_file(folder: Path, files: list[Path], table: Iterable[Record]) -> dict[P
     return rows
 
 
-def _cell(row: Row, names: tuple[str, ...]) -> Any:
+def _cell(row: RawRow, names: tuple[str, ...]) -> Any:
     for name in names:
         if name in row:
             return row[name]

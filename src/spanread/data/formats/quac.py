@@ -1,6 +1,6 @@
 """QuAC: SQuAD's layout, with a marker at the end of each context that stands for "no answer"."""
 
-from spanread.data.fields import Row, as_list, as_text
+from spanread.data.fields import RawRow, as_list, as_text
 from spanread.data.formats import squad
 from spanread.data.formats.base import DataFormat, each
 from spanread.data.raw import Record, by_row, expand
@@ -8,13 +8,13 @@ from spanread.data.raw import Record, by_row, expand
 _MARKER = "CANNOTANSWER"
 
 
-def recognises(row: Row) -> bool:
+def recognises(row: RawRow) -> bool:
     first = squad.recognises(row) and next(expand([Record("", row)], squad.questions), None)
     context = first.value.get("context") if first and isinstance(first.value, dict) else None
     return isinstance(context, str) and context.rstrip().endswith(_MARKER)
 
 
-def _question(row: Row) -> Row:
+def _question(row: RawRow) -> RawRow:
     """As in QuAC's scorer, there is no answer if at least half of the references say so."""
     context = as_text(row.get("context"), "context")
     if context.rstrip().endswith(_MARKER):

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from spanread.data.anchoring import find_again
-from spanread.data.fields import Row, as_span, as_text, blank, mismatch
+from spanread.data.fields import RawRow, as_span, as_text, blank, mismatch
 from spanread.data.formats.base import DataFormat, LoadOptions
 from spanread.data.outputs.answer_table import COLUMNS, recognises
 from spanread.data.outputs.spreadsheets import unescape_cell
@@ -39,7 +39,7 @@ def read(records: Iterable[Record], path: Path | None, _: LoadOptions) -> Iterat
     def text_of(name: str) -> str:
         return read_document(folder / name.replace("\\", "/")).text
 
-    def example(where: str, rows: list[Row]) -> Iterator[Record]:
+    def example(where: str, rows: list[RawRow]) -> Iterator[Record]:
         name = rows[0]["document"].strip()
         try:
             context = text_of(name)
@@ -49,7 +49,11 @@ def read(records: Iterable[Record], path: Path | None, _: LoadOptions) -> Iterat
             unread[name] = None
             return
         where, answers = _labels(rows, context)
-        row: Row = {"context": context, "question": rows[0]["question"].strip(), "answers": answers}
+        row: RawRow = {
+            "context": context,
+            "question": rows[0]["question"].strip(),
+            "answers": answers,
+        }
         multi = isinstance(answers, list) and len(answers) > 1
         if kind := rows[0]["type"].strip():
             row["field"], multi = {"type": kind}, multi or kind == "list"
@@ -63,7 +67,7 @@ def read(records: Iterable[Record], path: Path | None, _: LoadOptions) -> Iterat
         )
 
 
-def _cells(row: Row) -> Row:
+def _cells(row: RawRow) -> RawRow:
     names = (*COLUMNS, "value", "type")
     cells = {name: "" if row.get(name) is None else as_text(row[name], name) for name in names}
     if blank(cells["document"]):
@@ -74,7 +78,7 @@ def _cells(row: Row) -> Row:
     return {name: unescape_cell(cell) for name, cell in cells.items()} | {"unanswered": unanswered}
 
 
-def _labels(rows: list[Row], context: str) -> Record:
+def _labels(rows: list[RawRow], context: str) -> Record:
     """The labels of one question's rows, or their fault, with the place of the row at fault."""
     reviewed = [row for row in rows if not blank(row["correction"])]
     labels, decided = [], False
@@ -91,7 +95,7 @@ def _labels(rows: list[Row], context: str) -> Record:
     return Record(rows[0]["where"], labels if reviewed else None)
 
 
-def _corrected(row: Row, context: str) -> tuple[Verdict | str, Label | None]:
+def _corrected(row: RawRow, context: str) -> tuple[Verdict | str, Label | None]:
     """What a correction says, and its label. In a row with a type it is a value of that type."""
     typed, shown = row["correction"].strip(), row["value"].strip()
     kind = ValueType.parse(row["type"].strip() or ("yes/no" if shown in ("yes", "no") else None))
@@ -111,7 +115,7 @@ def _corrected(row: Row, context: str) -> tuple[Verdict | str, Label | None]:
     return meaning, label
 
 
-def _label(row: Row, meaning: Verdict | str, context: str) -> Label | None:
+def _label(row: RawRow, meaning: Verdict | str, context: str) -> Label | None:
     if meaning is Verdict.RIGHT and not blank(row["error"]):
         raise DataError("OK confirms a row that has an error. Type the answer, or NONE.")
     if meaning is Verdict.RIGHT and blank(row["answer"]) and not row["unanswered"]:
@@ -129,17 +133,17 @@ def _label(row: Row, meaning: Verdict | str, context: str) -> Label | None:
     return Label(text, [], retyped=True)
 
 
-def _bounds(row: Row) -> Span | None:
+def _bounds(row: RawRow) -> Span | None:
     return None if blank(row["start"]) or blank(row["end"]) else as_span([row["start"], row["end"]])
 
 
-def _shown(row: Row, context: str) -> list[Span]:
+def _shown(row: RawRow, context: str) -> list[Span]:
     """The spans of the row's own answer. An answer in an LLM's own words has none."""
     bounds = _bounds(row)
     return find_again(context, row["answer"], bounds, row["sentence"]) if bounds else []
 
 
-def _typed(text: str, row: Row, context: str) -> list[Span]:
+def _typed(text: str, row: RawRow, context: str) -> list[Span]:
     """The span of typed words. If they recur, it is the one at the row's answer or sentence."""
     places = locate(context, text)
     if len(places) == 1:

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from spanread.data.fields import Row, as_list, as_row, without
+from spanread.data.fields import RawRow, as_list, as_row, without
 from spanread.data.formats.base import DataFormat, each
 from spanread.data.raw import Record, expand, numbered
 
 
-def recognises(row: Row) -> bool:
+def recognises(row: RawRow) -> bool:
     return isinstance(row.get("data"), list) or "paragraphs" in row or "qas" in row
 
 
-def questions(where: str, value: Any, inherited: Row | None = None) -> Iterable[Record]:
+def questions(where: str, value: Any, inherited: RawRow | None = None) -> Iterable[Record]:
     """The questions of a whole file, an article or a paragraph, with the fields above them."""
     row, inherited = as_row(value), inherited or {}
     for key, noun in (("data", "article"), ("paragraphs", "paragraph"), ("qas", "question")):
