@@ -110,10 +110,10 @@ def _scan(
                 report(Finding(kind, value.example.id, where, detail))
             return value.example
         if isinstance(value, Example):
-            value = value if value.id else replace(value, id=name)
-            if value.id not in corrections:
-                return value
-            value = example_to_dict(value)
+            example = value if value.id else replace(value, id=name)
+            if example.id not in corrections:
+                return example
+            value = example_to_dict(example)
         if isinstance(value, BadRecord):
             return value
         try:

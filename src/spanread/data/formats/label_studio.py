@@ -48,7 +48,7 @@ def read(records: Iterable[Record], *_: object) -> Iterator[Record]:
     found = list(expand(records, _task))
     marked = (region for _, one in found if isinstance(one, _Annotation) for region in one.regions)
     is_html = any(map(_in_html, marked))
-    return ask_each_label(expand(found, lambda where, one: [Record(where, _text(*one, is_html))]))
+    return ask_each_label(expand(found, lambda where, one: [Record(where, _text(one, is_html))]))
 
 
 def with_answers(records: Iterable[Record]) -> Iterator[Record]:
@@ -118,7 +118,8 @@ def _text_field(data: RawRow, results: list[RawRow]) -> str:
     raise DataError(f"none of its fields ({', '.join(data)}) is named text. Rename the right one.")
 
 
-def _text(unmarked: AnnotatedText, regions: list[RawRow], is_html: bool) -> AnnotatedText:
+def _text(annotation: _Annotation, is_html: bool) -> AnnotatedText:
+    unmarked, regions = annotation
     if blank(unmarked.text):
         raise DataError("its text is blank. Fill it in, or remove the task.")
     quoted = [region["text"] for region in regions if isinstance(region.get("text"), str)]
