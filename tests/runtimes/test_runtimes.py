@@ -6,6 +6,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
+import parity
 import pytest
 import tiny
 import torch
@@ -15,9 +16,11 @@ from safetensors.torch import load_file, save_file
 from spanread import ModelError, Reader
 from spanread.models.folder import ModelFolder
 from spanread.models.machine import multiplies_bytes
+from spanread.models.settings import Settings
 from spanread.runtimes.onnx.graph import Graph
 from spanread.runtimes.runtime import open_runtime
 from spanread.runtimes.torch import like_lengths
+from spanread.text.inputs import DROPPED
 
 FAMILY = ["bert", "roberta", "xlm-roberta", "distilbert", "electra"]
 QUESTION = "where is the kiln"
@@ -246,3 +249,12 @@ def test_a_short_batch_does_not_wait_for_the_end_of_a_long_one(tiny_model):
     runtime.run([noting("short")])
     long.join()
     assert order[-1] == "long"
+
+
+def test_the_last_layer_computes_only_the_options_and_gives_them_the_same_logits(tmp_path):
+    parity.save(tmp_path, "bert", "choice")
+    folder = ModelFolder.open(tmp_path).replace(Settings(head="choice", one_pass=True))
+    inputs = replace(parity.sequence(40), options=(slice(30, 34), slice(34, 40)))
+    [ours], [whole] = (open_runtime(folder, n, "cpu").run([inputs]) for n in ("onnx", "torch"))
+    np.testing.assert_allclose(ours[30:], whole[30:], atol=3e-4)
+    assert (ours[:30] == DROPPED).all()

@@ -6,18 +6,20 @@ from spanread.skimming import fitting as probes
 from spanread.skimming.probes import OUTPUTS, WIDTH
 
 
-def lesson(rng, tokens):
+def example(rng, tokens):
     clauses = np.sort(rng.integers(0, 6, tokens))
     probabilities = rng.dirichlet(np.ones(len(set(clauses))))
     states = {1: rng.integers(-50, 50, (tokens + 2, 8)).astype(np.int8)}
-    cues = rng.normal(size=(tokens, 5))
+    features = rng.normal(size=(tokens, 5))
     clauses = np.column_stack([clauses, clauses // 2])
-    return probes.ProbeExample(clauses, cues, states, {1: cues}, probabilities, rng.random())
+    return probes.ProbeExample(
+        clauses, features, states, {1: features}, probabilities, rng.random()
+    )
 
 
 def test_the_gradient_is_that_of_the_loss():
     rng = np.random.default_rng(0)
-    batch = [lesson(rng, tokens) for tokens in (1, 9, 20)]
+    batch = [example(rng, tokens) for tokens in (1, 9, 20)]
     shapes = [(8, WIDTH), (8, WIDTH), WIDTH, (WIDTH, OUTPUTS), (5, WIDTH)]
     weights = [rng.normal(0, 0.3, shape) for shape in shapes]
     loss, gradients = probes.gradients(Probe(*weights), batch, 1)

@@ -10,6 +10,7 @@ import pytest
 from spanread import Reader
 from spanread.models.folder import ModelFolder
 from spanread.models.probes import SHIPPED_PROBES, Probes
+from spanread.skimming.pruning import Skimmer
 
 TEXT = (Path(__file__).parents[2] / "examples/voyager.md").read_text("utf-8")
 QUESTIONS = (Path(__file__).parents[2] / "examples/questions.txt").read_text("utf-8").splitlines()
@@ -74,7 +75,7 @@ def test_probes_are_tied_to_the_exact_weights(reader, tmp_path):
 def test_a_probe_that_is_unsure_keeps_the_text(reader, kept, monkeypatch):
     probes = reader.skimmer.probes
     blank = {layer: replace(one, out=0 * one.out) for layer, one in probes.layers.items()}
-    monkeypatch.setattr(reader.skimmer, "probes", replace(probes, layers=blank))
+    monkeypatch.setattr(reader, "skimmer", Skimmer(replace(probes, layers=blank), reader.folder))
     reader.ask(QUESTIONS[-1], TEXT[:3000])
     assert min(kept) > 0.85
 

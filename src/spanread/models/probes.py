@@ -14,6 +14,9 @@ from spanread.text.inputs import Floats
 SHIPPED_PROBES = Path(__file__).parent / "shipped"
 
 WIDTH, OUTPUTS = 48, 4
+# The file's names for the fields that it does not call by their own.
+_STORED_NAMES = {"features": "cues"}
+_FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Probe:
     bias: Floats  # [WIDTH]
     out: Floats  # [WIDTH, OUTPUTS]
     # [features, WIDTH]. A probe from release 0.1.0 takes no features.
-    cues: Floats = field(default_factory=lambda: np.empty((0, WIDTH), np.float32))
+    features: Floats = field(default_factory=lambda: np.empty((0, WIDTH), np.float32))
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,11 @@ class Probes:
     weights_sha256: str
 
     def save(self, path: Path) -> None:
-        arrays: dict[str, Any] = {
-            f"{layer}.{name}": value.astype(np.float16 if value.size > 1000 else np.float32)
-            for layer, probe in self.layers.items()
-            for name, value in vars(probe).items()
-        }
+        arrays: dict[str, Any] = {}
+        for layer, probe in self.layers.items():
+            for name, value in vars(probe).items():
+                kind = np.float16 if value.size > 1000 else np.float32
+                arrays[f"{layer}.{_STORED_NAMES.get(name, name)}"] = value.astype(kind)
         arrays |= {"format": FORMAT_VERSION, "price": self.price, "weights": self.weights_sha256}
         with path.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
@@ -54,6 +57,6 @@ class Probes:
             parts: dict[int, dict[str, Floats]] = {}
             for layer, _, name in (key.partition(".") for key in stored if "." in key):
                 value = stored[f"{layer}.{name}"].astype(np.float32)
-                parts.setdefault(int(layer), {})[name] = value
+                parts.setdefault(int(layer), {})[_FIELD_NAMES.get(name, name)] = value
             layers = {layer: Probe(**parts[layer]) for layer in sorted(parts)}
             return cls(layers, float(stored["price"]), str(stored["weights"]))

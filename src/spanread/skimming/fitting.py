@@ -151,7 +151,7 @@ def _fit_one(
             start.question * spread[:, None],
             start.bias + shift,
             start.out.copy(),
-            start.cues.copy() if start.cues.size else np.zeros(shapes[-1], np.float32),
+            start.features.copy() if start.features.size else np.zeros(shapes[-1], np.float32),
         ]
     else:
         weights = [
@@ -201,10 +201,10 @@ def gradients(
     asked = states[rows.starts + 1]
     features = np.concatenate([sample.features[layer] for sample in batch], dtype=np.float32)
     hidden = states @ (one.token / _STEPS) + (asked @ (one.question / _STEPS) + one.bias)[rows.of]
-    hidden[text] += features @ one.cues
+    hidden[text] += features @ one.features
     hidden = np.maximum(hidden, 0)
     outputs = hidden @ one.out
-    logits = probe.clause_logits(outputs[text], clauses, sentences)
+    logits = probe.clause_logits(outputs[text], clauses.sizes, sentences.of[clauses.starts])
     totals = windows.log_sum_exp(logits)
     probabilities = np.exp(logits - totals[windows.of])
     odds = totals + outputs[rows.starts, probe.WINDOW]

@@ -33,9 +33,13 @@ class Runs:
         return np.asarray(top + np.log(self.sum(np.exp(x - top[self.of]))))
 
 
-def clause_logits(outputs: np.ndarray, clauses: Runs, sentences: Runs) -> np.ndarray:
-    own = clauses.log_sum_exp(outputs[:, TOKEN]) + clauses.mean(outputs[:, CLAUSE])
-    return np.asarray(own + sentences.mean(outputs[:, SENTENCE])[sentences.of[clauses.starts]])
+def clause_logits(outputs: np.ndarray, sizes: np.ndarray, sentences: np.ndarray) -> np.ndarray:
+    """Each clause's logit, from its number of tokens, its sentence's number and its outputs."""
+    starts = sizes.cumsum() - sizes
+    sums = np.add.reduceat(outputs, starts)
+    own = np.logaddexp.reduceat(outputs[:, TOKEN], starts) + sums[:, CLAUSE] / sizes
+    shared = np.bincount(sentences, sums[:, SENTENCE])[sentences]
+    return np.asarray(own + shared / np.bincount(sentences, sizes)[sentences])
 
 
 def shapes(state: int, features: int) -> list[tuple[int, ...]]:

@@ -9,14 +9,14 @@ from abc import abstractmethod
 import numpy as np
 
 from spanread.models.folder import ModelFolder
-from spanread.models.probes import Probes
+from spanread.models.probes import Probe, Probes
 from spanread.models.stored import PROBES_FILE
 from spanread.reading.model import ModelReader
 from spanread.reading.options import ReadOptions
-from spanread.runtimes.onnx.graph import projection
+from spanread.runtimes.onnx.graph import Graph, Session
 from spanread.runtimes.runtime import Runtime
 from spanread.skimming import probes as probe
-from spanread.skimming.features import all_features, feature_count
+from spanread.skimming.features import feature_count, feature_nodes, probe_feed, text_rows
 from spanread.skimming.probes import Runs
 from spanread.text.inputs import Floats, Inputs, States, Window
 from spanread.text.tokens import Ints
@@ -36,11 +36,25 @@ class Skimmer:
     def __init__(self, probes: Probes, folder: ModelFolder) -> None:
         with folder.opening(PROBES_FILE):
             _check(probes, folder)
-        self.probes, self.depth, self.heads = probes, folder.layers, folder.heads
-        self.projections = {layer: projection(one.token) for layer, one in probes.layers.items()}
-        self.feature_projections = {
-            layer: projection(one.cues) for layer, one in probes.layers.items() if one.cues.size
-        }
+        self.probes, self.depth = probes, folder.layers
+        self.sessions = {layer: _compile(one, folder) for layer, one in probes.layers.items()}
+
+
+def _compile(one: Probe, folder: ModelFolder) -> Session:
+    """A probe as one graph. It gives the outputs of the first token, and those of the text.
+
+    Between two layers the caches are cold, and each NumPy call would cost more than its arithmetic.
+    """
+    graph = Graph()
+    token, question, bias, out = map(graph.constant, (one.token, one.question, one.bias, one.out))
+    asked = graph.node("ReduceMean", graph.input("question"), axes=[0])
+    hidden = graph.node("Gemm", graph.input("x"), token, graph.node("Gemm", asked, question, bias))
+    first = graph.node("Gather", hidden, graph.node("Constant", value_ints=[0]))
+    text = text_rows(graph, hidden)
+    if one.features.size:
+        features = feature_nodes(graph, folder.heads, folder.width)
+        text = graph.node("Gemm", features, graph.constant(one.features), text)
+    return graph.session([graph.node("MatMul", graph.node("Relu", x), out) for x in (first, text)])
 
 
 def _check(probes: Probes, folder: ModelFolder) -> None:
@@ -48,7 +62,7 @@ def _check(probes: Probes, folder: ModelFolder) -> None:
     if not 0 < probes.price < 1 / _WINDOW_FACTOR:
         raise ValueError(f"its pruning threshold is {probes.price}")
     for layer, one in probes.layers.items():
-        wanted = probe.shapes(folder.width, feature_count(folder.heads) if one.cues.size else 0)
+        wanted = probe.shapes(folder.width, feature_count(folder.heads) if one.features.size else 0)
         for (name, array), shape in zip(vars(one).items(), wanted, strict=True):
             if array.shape != shape or not np.isfinite(array).all():
                 raise ValueError(f"{layer}.{name} is not {list(shape)} finite numbers")
@@ -61,40 +75,44 @@ class Skim:
         self, skimmer: Skimmer, inputs: Inputs, clauses: Ints, words: Floats, may_leave: bool
     ) -> None:
         self._skimmer, self._inputs, self._may_leave = skimmer, inputs, may_leave
-        self._clauses, self._words = clauses, words
+        # For the text that is left: each token's features, and each clause's size and sentence.
+        runs, self._words = Runs(clauses[:, 0]), words
+        self._sizes, self._sentences = runs.sizes, clauses[runs.starts, 1] - clauses[0, 1]
         # The latest probe's log-odds that the window holds an answer.
         self.odds = 0.0
         self._threshold = skimmer.probes.price * (_INT8_DISCOUNT if inputs.int8 else 1)
         self._token_threshold = self._threshold * min(1, _PAID_TOKENS / len(clauses))
 
     def __call__(self, layer: int, states: States) -> np.ndarray | None:
-        skimmer, first, count = self._skimmer, self._inputs.context.start, len(self._clauses)
+        session, last = self._skimmer.sessions.get(layer), layer == self._skimmer.depth - 1
+        if not (session or last):
+            return None
+        first, count = self._inputs.context.start, len(self._words)
         keep = np.ones(len(states.x), bool)
-        if layer == skimmer.depth - 1:  # The last layer's outputs are read only at these.
+        if last:  # The last layer's outputs are read only at the first token and in the text.
             keep[1:first] = keep[first + count :] = False
-        if one := skimmer.probes.layers.get(layer):
-            hidden = skimmer.projections[layer](states.x)
-            hidden += states.x[self._inputs.question].mean(axis=0) @ one.question + one.bias
-            if one.cues.size:
-                features = all_features(self._words, self._inputs, states, skimmer.heads)
-                hidden[first : first + count] += skimmer.feature_projections[layer](features)
-            outputs = np.maximum(hidden, 0) @ one.out
-            clauses = Runs(self._clauses[:, 0])
-            logits = probe.clause_logits(
-                outputs[first : first + count], clauses, Runs(self._clauses[:, 1])
-            )
-            total = np.logaddexp.reduce(logits)
-            self.odds = total + outputs[0, probe.WINDOW]
-            may_leave = self._may_leave and layer >= _LAYERS_BEFORE_LEAVING * skimmer.depth
-            if may_leave and self.odds < math.log(_WINDOW_FACTOR * self._threshold):
+        if session:
+            outputs = session(probe_feed(self._words, self._inputs, states))
+            if (kept := self._prune(layer, *outputs)) is None:
                 return np.empty(0, np.int64)
-            worth = np.exp(logits - total) / clauses.sizes
-            # The fewer layers are left, the less the rest of the text misses what is dropped.
-            threshold = self._token_threshold * skimmer.depth / (skimmer.depth - layer)
-            kept = (worth >= min(threshold, worth.max()))[clauses.of]
             keep[first : first + count] = kept
-            self._clauses, self._words = self._clauses[kept], self._words[kept]
-        return None if keep.all() else np.flatnonzero(keep)
+        return rows if len(rows := keep.nonzero()[0]) < len(keep) else None
+
+    def _prune(self, layer: int, first: Floats, text: Floats) -> np.ndarray | None:
+        """Which of the text's tokens stay, given a probe's outputs. None stops the window."""
+        sizes, depth = self._sizes, self._skimmer.depth
+        logits = probe.clause_logits(text, sizes, self._sentences)
+        total = np.logaddexp.reduce(logits)
+        self.odds = total + first[0, probe.WINDOW]
+        may_leave = self._may_leave and layer >= _LAYERS_BEFORE_LEAVING * depth
+        if may_leave and self.odds < math.log(_WINDOW_FACTOR * self._threshold):
+            return None
+        worth = np.exp(logits - total) / sizes
+        # The fewer layers are left, the less the rest of the text misses what is dropped.
+        stay = worth >= min(self._token_threshold * depth / (depth - layer), worth.max())
+        self._sizes, self._sentences = sizes[stay], self._sentences[stay]
+        self._words = self._words[kept := stay.repeat(sizes)]
+        return kept
 
 
 class SkimmingReader(ModelReader):

@@ -31,10 +31,16 @@ ort.create_and_register_allocator(
 )
 
 
+def _no_weights(name: str) -> Floats:
+    raise KeyError(name)
+
+
 class Graph:
     """Collects nodes and weights. Tensors are known by name, and most are [tokens, width]."""
 
-    def __init__(self, weight: Callable[[str], Floats], epsilon: float, int8: bool = False) -> None:
+    def __init__(
+        self, weight: Callable[[str], Floats] = _no_weights, epsilon: float = 0, int8: bool = False
+    ) -> None:
         self._weight, self._epsilon, self._int8 = weight, float(epsilon), int8
         self._model = ModelProto(
             ir_version=9, opset_import=[{"version": 17}, {"domain": FUSED, "version": 1}]
@@ -42,7 +48,7 @@ class Graph:
         self._graph = self._model.graph
         self._graph.name = "layer"
         self._constants: dict[str, ort.OrtValue] = {}
-        self._rotated: dict[str, str] = {}
+        self._quantised: dict[tuple[str, int, bool], list[str]] = {}
 
     def input(self, name: str, kind: int = TensorProto.FLOAT) -> str:
         if all(name != declared.name for declared in self._graph.input):
@@ -93,25 +99,45 @@ class Graph:
         weight = self._weight(f"{part}.weight")
         width = weight.shape[1]
         if (block := math.gcd(block, width)) > 1:
-            rotation = _hadamard(block)
-            weight = projection(rotation)(weight.reshape(-1, block)).reshape(-1, width)
-            if x not in self._rotated:
-                blocks = self.node("MatMul", self._rows_of(x, block), self.constant(rotation))
-                self._rotated[x] = self._rows_of(blocks, width)
-            x = self._rotated[x]
+            weight = projection(_hadamard(block))(weight.reshape(-1, block)).reshape(-1, width)
         scales = np.maximum(weight.max(axis=1), -weight.min(axis=1)) / 127 + np.float32(1e-12)
         levels = np.rint(weight / scales[:, None]).astype(np.int8).T
+        if (
+            key := (x, block, by_token)
+        ) not in self._quantised:  # Queries, keys and values share it.
+            self._quantised[key] = self._quantise(self._rotate(x, block, width), by_token)
+        x, scale, zero = self._quantised[key]
+        given = x, self.constant(levels), scale, self.constant(scales), zero
         bias = self.constant(self._weight(f"{part}.bias"))
-        given = self.constant(levels), self.constant(scales)
-        if not by_token:
-            return self.node("DynamicQuantizeMatMul", x, *given, "", bias, domain=FUSED)
-        largest = self.node("ReduceMax", self.node("Abs", x), axes=[1])
-        sizes = self.node("Add", largest, self.node("Constant", value_float=1e-6))
-        x = self.node("DynamicQuantizeMatMul", self.node("Div", x, sizes), *given, domain=FUSED)
-        return self.node("Add", self.node("Mul", x, sizes), bias)
+        if by_token:  # The kernel would multiply its own bias by each token's scale.
+            return self.node("Add", self.node("MatMulIntegerToFloat", *given, domain=FUSED), bias)
+        return self.node("MatMulIntegerToFloat", *given, "", bias, domain=FUSED)
 
-    def _rows_of(self, x: str, width: int) -> str:
-        return self.node("Reshape", x, self.node("Constant", value_ints=[-1, width]))
+    def _rotate(self, x: str, block: int, width: int) -> str:
+        if block == 1:
+            return x
+        blocks = self.node("MatMul", self.reshape(x, -1, block), self.constant(_hadamard(block)))
+        return self.reshape(blocks, -1, width)
+
+    def _quantise(self, x: str, by_token: bool) -> list[str]:
+        """A tensor as unsigned bytes, their scale, and the byte that stands for zero."""
+        if not by_token:
+            outputs = [self.node("DynamicQuantizeLinear", x), f"{x}_scale", f"{x}_zero"]
+            self._graph.node[-1].output.extend(outputs[1:])
+            return outputs
+        low, high = (self.node(extreme, x, axes=[1]) for extreme in ("ReduceMin", "ReduceMax"))
+        largest = self.node("Max", self.node("Neg", low), high, self.number(1e-6))
+        scales = self.node("Div", largest, self.number(127))
+        flat, zero = self.reshape(scales, -1), self.constant(np.array([128], np.uint8))
+        zeros = self.node("Expand", zero, self.node("Shape", flat))
+        return [self.node("QuantizeLinear", x, flat, zeros, axis=0), scales, zero]
+
+    def number(self, value: float) -> str:
+        return self.node("Constant", value_float=float(value))
+
+    def reshape(self, x: str, *shape: int) -> str:
+        """A size of 0 is kept as it is, and one of -1 is inferred."""
+        return self.node("Reshape", x, self.node("Constant", value_ints=list(shape)))
 
     def norm(self, x: str, part: str) -> str:
         return self.node("LayerNormalization", x, *self.parameters(part), epsilon=self._epsilon)
@@ -126,6 +152,13 @@ class Graph:
         parts = [self.node("Unsqueeze", x, batch) for x in (queries, keys, values)]
         found = self.node("MultiHeadAttention", *parts, "", "", bias, domain=FUSED, **attributes)
         return self.node("Squeeze", found, batch)
+
+    def attention_weights(self, queries: str, keys: str, heads: int, scale: float) -> str:
+        """The softmax of the attention logits, as [heads, queries, keys]."""
+        parts = (self.reshape(x, 0, heads, -1) for x in (queries, keys))
+        layout = {"transBatchA": 1, "transBatchB": 1, "transB": 1}
+        logits = self.node("FusedMatMul", *parts, domain=FUSED, alpha=float(scale), **layout)
+        return self.node("Softmax", logits)
 
     def session(self, outputs: list[str], threads: int = 1) -> Session:
         for name in outputs:
@@ -145,29 +178,14 @@ class Graph:
         options.add_external_initializers(list(self._constants), list(self._constants.values()))
         model, names = self._model.SerializeToString(), [one.name for one in self._graph.input]
         session = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
-        return lambda feed: session.run(None, {name: feed[name] for name in names})
+        return lambda feed: session.run(outputs, {name: feed[name] for name in names})
 
 
 def projection(matrix: Floats) -> Callable[[Floats], Floats]:
     """Multiplication by a matrix on the calling thread alone. NumPy's would take every core."""
-    graph = Graph(lambda _: matrix, 0)
+    graph = Graph()
     session = graph.session([graph.node("MatMul", graph.input("x"), graph.constant(matrix))])
     return lambda x: session({"x": x})[0]
-
-
-def attention(heads: int, width: int) -> Callable[[Floats, Floats, Floats], Floats]:
-    """A function that sums the attention that groups of queries pay, as [heads, groups, keys].
-
-    It takes the queries, the keys, and each query's weight in each group as [groups, queries].
-    """
-    graph = Graph(dict[str, Floats]().__getitem__, 0)
-    shape = graph.node("Constant", value_ints=[0, heads, -1])
-    parts = [graph.node("Reshape", graph.input(name), shape) for name in ("queries", "keys")]
-    layout = {"transBatchA": 1, "transBatchB": 1, "transB": 1}
-    logits = graph.node("FusedMatMul", *parts, domain=FUSED, alpha=(heads / width) ** 0.5, **layout)
-    summed = graph.node("MatMul", graph.input("groups"), graph.node("Softmax", logits))
-    session = graph.session([summed])
-    return lambda q, k, groups: session({"queries": q, "keys": k, "groups": groups})[0]
 
 
 def _hadamard(size: int) -> Floats:

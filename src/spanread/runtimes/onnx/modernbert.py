@@ -78,7 +78,8 @@ class Encoder(bert.Encoder):
         return self.in_every_layer(layer) | others | {"head.dense": [width, width]}
 
     def feed(self, inputs: Inputs) -> Feed:
-        return super().feed(inputs) | {"positions": np.arange(len(inputs.ids))}
+        positions = np.arange(len(inputs.ids))
+        return super().feed(inputs) | {"positions": positions, "rows": positions}
 
     def graph(self, int8: bool = False) -> Graph:
         return Graph(self._read, self.config["norm_eps"], int8)
@@ -139,8 +140,13 @@ class Encoder(bert.Encoder):
 
     def run_layer(self, session: Session, feed: Feed) -> list[Floats]:
         """Takes the queries in blocks, since all the logits of 8,192 tokens would fill 3 GB."""
-        blocks = np.array_split(feed["rows"], -(-len(feed["rows"]) // _QUERIES_AT_ONCE))
-        found = [session(feed | {"rows": rows}) for rows in blocks]
+        starts = range(0, len(feed["x"]), _QUERIES_AT_ONCE)
+        found = [
+            session(
+                feed | {n: feed[n][at : at + _QUERIES_AT_ONCE] for n in ("x", "queries", "rows")}
+            )
+            for at in starts
+        ]
         return [np.concatenate(parts) for parts in zip(*found, strict=True)]
 
 

@@ -20,7 +20,6 @@ from spanread.models.machine import cores, release_memory
 from spanread.models.stored import CONFIG_FILE, WEIGHTS_FILE
 from spanread.runtimes.onnx.bert import Encoder
 from spanread.runtimes.onnx.graph import Session
-from spanread.runtimes.onnx.protos import TensorProto
 from spanread.runtimes.onnx.weights import Weights
 from spanread.text.inputs import DROPPED, Floats, Inputs, States
 
@@ -107,21 +106,29 @@ class OnnxRuntime:
     def _forward(self, stack: list[Session], inputs: Inputs) -> Floats:
         feed, kept = self._encoder.feed(inputs), np.arange(len(inputs.ids))
         outputs = np.full((len(kept), self._outputs), DROPPED, np.float32)
-        found = stack[0](feed | {"rows": kept})
+        found = stack[0](feed)
         for done, session in enumerate(stack[1:]):
             states = States(*found)
             if done == inputs.hidden_layer:
                 return states.x
+            feed |= states._asdict()
             # A dropped token is still attended to in this one layer, whose keys are made already.
-            rows = inputs.between_layers(done, states) if inputs.between_layers else None
-            if rows is None or not self._folder.architecture.skimmable:
-                rows = np.arange(len(kept))
-            if not len(rows):
-                return outputs
-            found = self._encoder.run_layer(session, feed | states._asdict() | {"rows": rows})
-            kept = kept[rows]
+            if (rows := self._rows_to_keep(inputs, done, states)) is not None:
+                if not len(kept := kept[rows]):
+                    return outputs
+                feed |= {"x": states.x[rows], "queries": states.queries[rows]}
+                if "bias" in feed:
+                    feed["bias"] = feed["bias"][:, :, rows]
+            found = self._encoder.run_layer(session, feed)
         outputs[kept] = found[0]
         return outputs
+
+    def _rows_to_keep(self, inputs: Inputs, done: int, states: States) -> np.ndarray | None:
+        """The tokens that go through the next layer, or None for all."""
+        rows = inputs.between_layers(done, states) if inputs.between_layers else None
+        if inputs.options and done == self._folder.layers - 1:  # No other outputs are read.
+            rows = np.arange(inputs.options[0].start, inputs.options[-1].stop)
+        return rows if self._folder.architecture.skimmable else None
 
     def _stack(self, threads: int, int8: bool) -> list[Session]:
         """The sessions of the embeddings and of each layer, built when first needed."""
@@ -142,12 +149,10 @@ class OnnxRuntime:
             return self._stacks[threads, int8]
 
     def _session(self, threads: int, int8: bool, done: int) -> Session:
-        """Ends layer number `done` for the tokens in the input "rows", and begins the next."""
+        """Ends layer number `done` for the tokens that have queries, and begins the next."""
         encoder, graph = self._encoder, self._encoder.graph(int8)
         if done:
             x, queries, keys, values = map(graph.input, States._fields)
-            rows = graph.input("rows", TensorProto.INT64)
-            x, queries = (graph.node("Gather", whole, rows) for whole in (x, queries))
             attended = encoder.attend(graph, done - 1, queries, keys, values)
             x = encoder.end_layer(graph, done - 1, x, attended)
         else:
