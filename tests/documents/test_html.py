@@ -22,6 +22,7 @@ TEXTS = [
     ("<img src=a>1<img src=b alt='one half'>2 <img alt=✓><img src=c>", "1\ufffd2 ✓"),
     ("<ol start=4 type=i><li><p>a<ul><li>b</ul><li value=9>c</ol>", "iv. a\n\nb\n\nix. c"),
     ("<ol style='list-style:none'><li>a<ol style='list-style-type:upper-alpha'><li>b", "a\n\nA. b"),
+    ("<ol type=a style='list-style-type:decimal'><li>b", "1. b"),
     # Raised text and equations.
     ("10<sup>6</sup> in 2019<sup>12</sup>, $19<sup>99</sup>", "10⁶ in 2019 [12], $19⁹⁹"),
     ("H<sub>2</sub>O, 10<sup>-<i>3</i></sup>, 4<sup>th</sup>", "H₂O, 10⁻³, 4th"),
@@ -97,6 +98,7 @@ TABLES = [
     ("<tr><td><p>One.<p>Two.<tr><td>Three.", "One.\n\nTwo.\n\nThree."),
     ("<tr><td>(a)<td>Pay.<tr><td>(b)<td>Leave.", "(a) Pay.\n\n(b) Leave."),
     ("<tr><th>Born<td>1931<tr><th>Died<td>1999", "Born: 1931\n\nDied: 1999"),
+    ("<tr><th>Home<td>1 Mill Lane<tr><th><td>Ely", "Home: 1 Mill Lane\n\nEly"),
     ("<tr><td>Name:<td><input value=Mara><td>Age:<td>9", "Name: Mara\n\nAge: 9"),
     ("<tr><td>A:<td>1<td>B:<td><tr><td>C:<td colspan=3>3", "A: 1\n\nB:\n\nC: 3"),
 ]

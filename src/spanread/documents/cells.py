@@ -118,7 +118,7 @@ def _pairs(row: list[Cell]) -> list[tuple[Cell, Cell]]:
 
 
 def _labelled(label: Cell, value: Cell) -> Block:
-    colon = ":" if label.text[-1].isalnum() else ""
+    colon = ":" if label.text[-1:].isalnum() else ""
     return Block(f"{label.text}{colon} {value.text}".strip())
 
 

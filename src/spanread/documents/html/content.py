@@ -20,6 +20,7 @@ _LIST_TYPES = {
     **dict.fromkeys(("i", "lower-roman"), "lowerRoman"),
     **dict.fromkeys(("I", "upper-roman"), "upperRoman"),
     **dict.fromkeys(("none", "disc", "circle", "square"), "none"),
+    "decimal": "decimal",
 }
 # The part that an element plays, by its ARIA role, its tag or its `display`.
 _ROLES = {
