@@ -121,6 +121,15 @@ def test_a_row_is_found_by_part_of_its_name():
     assert "Evans" not in shown
 
 
+@pytest.mark.parametrize("name", ["Anvil", "Bolt", "Chisel", "Drill", "File", "Gauge"])
+def test_a_row_is_found_among_hundreds_that_share_another_word_of_the_question(name):
+    notes = ["list price", "unit weight", "retail pack"] * 250
+    rows = [f"Part{n}\t${n}\t{note}\n" for n, note in enumerate(notes)]
+    text = "Item\tCost\tNote\n" + "".join(rows) + f"{name}\t$7\tnew\n"
+    lookup = RowIndex(text, clean(text).rows).look_up(f"What is the retail unit price of {name}?")
+    assert f"The cost of {name} is $7." in clean_pieces(lookup.pieces, str.isalpha).text
+
+
 def test_no_cell_answers_for_a_name_that_the_text_lacks():
     shown, barred = looked_up("What is the pay of Yara Evans?")
     assert "$" not in shown

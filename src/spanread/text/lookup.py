@@ -55,7 +55,9 @@ class RowIndex:
         """In each table, the rows whose cells the question quotes at greatest length."""
         asked = _words(question)
         names = _names(question, opens_with_name=bool(asked) and asked[0] in self._holders)
-        counts = Counter(holder for word in set(asked) for holder in self._holders.get(word, ()))
+        # Only so many rows are examined. Among equals, those with a rarer word come first.
+        holders = sorted((self._holders.get(word, []) for word in dict.fromkeys(asked)), key=len)
+        counts = Counter(holder for group in holders for holder in group)
         candidates: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for (table, number), count in counts.most_common():
             candidates[table].append((number, count))
