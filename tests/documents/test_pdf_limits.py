@@ -1,3 +1,5 @@
+import io
+import json
 import multiprocessing
 import os
 import subprocess
@@ -11,7 +13,7 @@ from made_pdfs import drawn, lines, raw, read
 
 from spanread import DataError
 from spanread.documents import limits
-from spanread.documents.pdf import worker
+from spanread.documents.pdf import pages, serving, worker
 
 SOUND = drawn(lines("Sound."))
 
@@ -49,6 +51,17 @@ def test_text_is_limited(monkeypatch):
     assert read(drawn(lines("Ten chars."))).text == "Ten chars."
     with pytest.raises(DataError, match=r"The text of a\.pdf is over the limit of 12"):
         read(drawn(lines("Ten chars."), lines("And more.")))
+
+
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_a_page_that_cannot_be_read_is_named(monkeypatch, number):
+    sound_pages = [[]] * (number - 1)
+    monkeypatch.setattr(pages, "blocks_of", lambda *_: sound_pages.pop())
+    request = {"kind": "pdf", "name": "a.pdf", "ocr": False, "caps": worker.CAPS, "characters": 99}
+    reading = serving._FileReading(request, replies := io.BytesIO())
+    reading.megabytes = float("inf")  # Past the limit, it would end the process of the tests.
+    reading.run(drawn(*map(lines, "abc")))
+    assert json.loads(replies.getvalue())["error"].startswith(f"Page {number} of a.pdf cannot be")
 
 
 def test_one_worker_reads_file_after_file_and_is_replaced_if_it_dies():

@@ -15,30 +15,29 @@ from spanread.documents.pdf.forms import annotations_of, with_fields
 from spanread.documents.pdf.graphics import Graphics, graphics_of, render
 from spanread.documents.pdf.layout import blocks_of, last_table, mend_table
 from spanread.documents.pdf.words import Box, PageBlock, Word
-from spanread.documents.pdf.worker import Page, Source
+from spanread.documents.pdf.worker import Source
 from spanread.errors import DataError
 
 # What to enter while a page is recognised, or None if OCR is not installed.
 Recognising = Callable[[], AbstractContextManager[None]] | None
+PageContent = tuple[list[PageBlock], Source]
 
 _FEW_CHARACTERS = 200  # A stamp, a page number or a footer has no more than this.
 
 
-def pdf_pages(content: bytes, name: str, recognising: Recognising) -> Iterator[Page]:
+def pdf_pages(content: bytes, name: str, recognising: Recognising) -> Iterator[PageContent]:
+    """A page's last table may still change when the next page is read."""
     try:
         with pdfium.PdfDocument(content) as pdf:
             pdf.init_forms()
-            waiting: tuple[list[PageBlock], Source] | None = None
+            before: list[PageBlock] = []
             for page in pdf:
-                table = last_table(waiting[0]) if waiting else None
+                table = last_table(before)
                 with closing(page):
                     blocks, source = _read(page, recognising, table.columns if table else [])
-                if waiting:
-                    mend_table(waiting[0], blocks)
-                    yield _page(*waiting)
-                waiting = blocks, source
-            if waiting:
-                yield _page(*waiting)
+                mend_table(before, blocks)
+                yield blocks, source
+                before = blocks
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
             raise DataError(f"{name} is an encrypted PDF. Save a copy with no password.") from None
@@ -47,14 +46,14 @@ def pdf_pages(content: bytes, name: str, recognising: Recognising) -> Iterator[P
         ) from None
 
 
-def image_pages(content: bytes, name: str, recognising: Recognising) -> Iterator[Page]:
+def image_pages(content: bytes, name: str, recognising: Recognising) -> Iterator[PageContent]:
     assert recognising
     for pixels in _frames(content, name):
         scale = max(pixels.shape) / 792
         frame = Box(0, 0, pixels.shape[1] / scale, pixels.shape[0] / scale)
         with recognising():
             words = ocr.recognise(pixels, scale, frame)
-        yield _page(blocks_of(words, [], frame, _direction(words), []), "ocr" if words else "text")
+        yield blocks_of(words, [], frame, _direction(words), []), "ocr" if words else "text"
 
 
 def _frames(content: bytes, name: str) -> Iterator[Any]:
@@ -86,13 +85,7 @@ def _frames(content: bytes, name: str) -> Iterator[Any]:
         raise DataError(f"{name} is damaged or is not an image. Save it again.") from None
 
 
-def _page(blocks: list[PageBlock], source: Source) -> Page:
-    return Page([(block.text, block.size, block.bold) for block in blocks], source)
-
-
-def _read(
-    page: Any, recognising: Recognising, columns: list[Interval]
-) -> tuple[list[PageBlock], Source]:
+def _read(page: Any, recognising: Recognising, columns: list[Interval]) -> PageContent:
     left, bottom, right, top = page.get_bbox()
     frame = Box(left, -top, right, -bottom)
     graphics = graphics_of(page)

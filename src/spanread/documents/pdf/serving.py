@@ -13,7 +13,8 @@ import psutil
 
 from spanread.documents import limits
 from spanread.documents.pdf.pages import image_pages, pdf_pages
-from spanread.documents.pdf.worker import WAY_OUT, Caps
+from spanread.documents.pdf.words import PageBlock
+from spanread.documents.pdf.worker import WAY_OUT, Caps, Page, Source
 from spanread.errors import SpanreadError
 
 _MB = 10**6
@@ -35,6 +36,10 @@ def _megabytes() -> float:
     return float(_PROCESS.memory_info().rss / _MB)
 
 
+def _plain(blocks: list[PageBlock], source: Source) -> Page:
+    return Page([(block.text, block.size, block.bold) for block in blocks], source)
+
+
 class _FileReading:
     def __init__(self, request: dict[str, Any], replies: BinaryIO) -> None:
         self.request, self.replies = request, replies
@@ -54,16 +59,17 @@ class _FileReading:
         watcher = threading.Thread(target=self.watch)
         watcher.start()
         read = pdf_pages if self.request["kind"] == "pdf" else image_pages
+        recognising = self.recognising if self.request["ocr"] else None
         limit = limits.DOCUMENT_TEXT._replace(most=self.request["characters"])
         pages, size = [], 0
         reply: dict[str, Any]
         try:
-            for page in read(content, self.name, self.recognising if self.request["ocr"] else None):
-                pages.append(page)
-                size += sum(len(block[0]) for block in page.blocks)
+            for blocks, source in read(content, self.name, recognising):
+                pages.append((blocks, source))
+                size += sum(len(block.text) for block in blocks)
                 limit.check(size, f"The text of {self.name}")
                 self.allow(self.caps.page_seconds)
-            reply = {"pages": pages}
+            reply = {"pages": [_plain(*page) for page in pages]}
         except SpanreadError as error:
             reply = {"error": str(error)}
         except Exception as error:  # One odd file must not end a run over many.
