@@ -47,18 +47,23 @@ def is_english(text: str, english: str = "") -> bool:
 
     So is a text that shares a third of its ordinary words with one that is known to be `english`.
     """
-    doubtful = _doubtful_words(sample(text, 4000))
-    if not doubtful:
-        return doubtful is not None
+    text = sample(text, 4000)
+    if _is_in_another_script(text):
+        return False
+    if not (doubtful := _doubtful_words(text)):
+        return True
     known = set(_PLAIN_WORD.findall(sample(english, 4000)))
     return 3 * sum(word in known for word in doubtful) >= len(doubtful) or _identified(doubtful)
 
 
 @lru_cache(maxsize=256)
-def _doubtful_words(text: str) -> tuple[str, ...] | None:
-    """The words that may be another language's: none if it is plainly English, None if not."""
-    if not mostly_latin(text) and len(_FOREIGN.findall(text)) > len(_PLAIN_WORD.findall(text)):
-        return None
+def _is_in_another_script(text: str) -> bool:
+    return not mostly_latin(text) and len(_FOREIGN.findall(text)) > len(_PLAIN_WORD.findall(text))
+
+
+@lru_cache(maxsize=256)
+def _doubtful_words(text: str) -> tuple[str, ...]:
+    """The words that may be another language's. There are none if the text is plainly English."""
     words = text.lower().split()
     for common, share in ((_ENGLISH, _ENGLISH_SHARE), (FUNCTION_WORDS, _COMMON_SHARE)):
         if sum(map(common.__contains__, words)) >= share * len(words):
