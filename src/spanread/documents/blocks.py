@@ -66,12 +66,12 @@ class Writer:
         self._gap = max(self._gap or "", mark)
 
     def keep_apart(self, edge: str) -> None:
-        """Leave a gap beside the first or last character of a value, if it could fuse."""
+        """Leave a gap if `edge`, a value's first or last character, could run into a word."""
         if (edge.isascii() and edge.isalnum()) or edge in TICKS.values():
             self.gap()
 
     def leave_out(self, text: str) -> None:
-        """Pass over struck-out text. One space stays if it had any, or stood between two."""
+        """Skip struck-out or hidden text. The spaces in it and around it become a single one."""
         self.gap(" " if re.search(r"\s", text) else "")
 
     def before(self) -> str:

@@ -14,7 +14,7 @@ _MOST_HEADER_ROWS = 5
 
 @dataclass(eq=False)
 class Cell:
-    """`header` says that the file marks the cell as one."""
+    """A cell that spans some columns and rows. `header` is set if the file marks it as one."""
 
     blocks: list[Block]
     columns: int = 1
@@ -74,7 +74,7 @@ def _grid(rows: Rows, name: str) -> Rows:
 
 
 def _without_spacers(grid: Rows) -> Rows:
-    """Without the rows and columns in which no text starts."""
+    """The grid without the rows and columns in which no text starts."""
     seen, rows, columns = set(), set(), set()
     for y, row in enumerate(grid):
         for x, cell in enumerate(row):

@@ -75,7 +75,7 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
 
 
 def first_line(path: Path) -> str:
-    """The first line that is not blank, if any. The reading proper names a guessed encoding."""
+    """The first line that is not blank. The warning about an encoding is left to `read_lines`."""
     with closing(read_lines(path, warn=False)) as lines:
         return next(filter(str.strip, lines), "")
 
@@ -102,7 +102,7 @@ def read_lines(path: Path, warn: bool = True) -> Generator[str, None, None]:
 
 
 def _whole_line(start: str, text: TextIOWrapper, path: Path) -> str:
-    """In pieces, so that a line past the limit is never joined."""
+    """Read the rest of a long line in pieces, so that one past the limit is never joined."""
     pieces, size = [start], len(start)
     while not pieces[-1].endswith(("\n", "\r")) and (piece := text.readline(_BLOCK)):
         pieces.append(piece)

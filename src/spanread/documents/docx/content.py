@@ -64,7 +64,7 @@ class Content:
             for link in section.findall(kind)
             if shown.get(link.get("type", "default"))
         )
-        return map(self.package.linked, dict.fromkeys(links))
+        return map(self.package.part, dict.fromkeys(links))
 
 
 class _Story:
@@ -118,7 +118,8 @@ class _Story:
         mark = paragraph.find("pPr/rPr")
         deleted = mark is not None and any(change.tag in ("del", "moveFrom") for change in mark)
         gone = deleted or styles.format(mark, self._style).hidden
-        shows = not gone or any(self._is_shown(run) for run in _within(paragraph, "r"))
+        formats = (styles.format(run.find("rPr"), self._style) for run in _within(paragraph, "r"))
+        shows = not gone or not all(form.hidden for form in formats)
         label = ""
         if shows and not writer.before():
             label = self._content.numbering.next_label(paragraph)
@@ -137,9 +138,6 @@ class _Story:
         if pages and section in self._content.next_section:
             broken = pages.explicit > 0 and paragraph.find("r/br[@type='page']") is not None
             pages.start_section(self._content.next_section[section], broken)
-
-    def _is_shown(self, run: Element) -> bool:
-        return not self._content.styles.format(run.find("rPr"), self._style).hidden
 
     def _run(self, run: Element, form: Format | None = None) -> None:
         styles = self._content.styles
@@ -219,9 +217,8 @@ class _Story:
     def _picture(self, picture: Element) -> None:
         """The text of a text box or a diagram follows the paragraph that it is anchored in."""
         stories = list(_within(picture, "txbxContent"))
-        if self._pages:  # The ids of other stories belong to other parts.
-            linked = self._content.package.linked
-            stories += [linked(diagram.get("dm")) for diagram in picture.iter("relIds")]
+        if self._pages:  # Only the body's ids refer to the main part's relationships.
+            stories += [self._content.package.part(ids.get("dm")) for ids in picture.iter("relIds")]
         for story in stories:
             self._floating += _Story(self._content, story).read()
         if picture.tag == "object":  # Most often an equation from an older editor.
@@ -271,9 +268,8 @@ def _within(element: Element, tag: str) -> Iterator[Element]:
         if child.tag == tag:
             yield child
         elif child.tag not in _UNSEEN:
-            yield from _within(
-                _alternative(child) if child.tag == "AlternateContent" else child, tag
-            )
+            inner = _alternative(child) if child.tag == "AlternateContent" else child
+            yield from _within(inner, tag)
 
 
 def _alternative(alternatives: Element) -> Element:

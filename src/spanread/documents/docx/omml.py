@@ -11,8 +11,8 @@ def from_omml(equation: Element) -> str:
 
 
 def _omml(node: Element) -> str:
-    def part(tag: str) -> str:
-        return "".join(map(_omml, node.findall(tag)))
+    def part(tag: str, separator: str = "") -> str:
+        return separator.join(map(_omml, node.findall(tag)))
 
     def setting(tag: str, default: str) -> str:
         found = node.find(f"{node.tag}Pr/{tag}")
@@ -42,14 +42,14 @@ def _omml(node: Element) -> str:
         case "func":
             return f" {part('fName')} {part('e')}"
         case "d":
-            inside = setting("sepChr", "|").join(map(_omml, node.findall("e")))
+            inside = part("e", setting("sepChr", "|"))
             return setting("begChr", "(") + inside + setting("endChr", ")")
         case "acc":
             return part("e") + setting("chr", "\u0302")
         case "bar":
             return part("e") + ("\u0304" if setting("pos", "bot") == "top" else "\u0332")
         case "m" | "eqArr":
-            return "; ".join(map(_omml, node.findall("mr") or node.findall("e")))
+            return part("mr" if node.tag == "m" else "e", "; ")
         case "mr":
-            return ", ".join(map(_omml, node.findall("e")))
+            return part("e", ", ")
     return "".join(map(_omml, node))

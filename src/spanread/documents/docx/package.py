@@ -20,31 +20,25 @@ class Package:
         self._archive = archive
         self._entries = {e.filename.replace("\\", "/").lower(): e for e in archive.infolist()}
         self._unpacked = 0
-        main = next(
-            (path for kind, path in self._links("").values() if kind == "officeDocument"), ""
-        )
+        main = self._relationships("").get("officeDocument", "")
         self.document = self._read(main)
         if self.document.find("body") is None:
             raise ParseError("The main part is not a Word document.")
-        self._related = self._links(main)
+        self._paths = self._relationships(main)
 
-    def part(self, kind: str) -> Element:
-        """The part of a kind such as `styles`."""
-        return self._read(next((path for k, path in self._related.values() if k == kind), ""))
+    def part(self, key: str | None) -> Element:
+        """The part with a relationship's id, or the first of a kind such as `styles`."""
+        return self._read(self._paths.get(key, ""))
 
-    def linked(self, identifier: str | None) -> Element:
-        """The part that the main part refers to by a relationship's id."""
-        return self._read(self._related.get(identifier, ("", ""))[1])
-
-    def _links(self, source: str) -> dict[str | None, tuple[str, str]]:
+    def _relationships(self, source: str) -> dict[str | None, str]:
+        """The paths of the parts that `source` refers to, both by id and by kind."""
         folder, file = posixpath.split(source)
-        return {
-            link.get("Id"): (
-                link.get("Type", "").rpartition("/")[2],
-                posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).lstrip("/"),
-            )
-            for link in self._read(posixpath.join(folder, "_rels", f"{file}.rels"))
-        }
+        paths = {}
+        for link in self._read(posixpath.join(folder, "_rels", f"{file}.rels")):
+            path = posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).lstrip("/")
+            paths[link.get("Id")] = path
+            paths.setdefault(link.get("Type", "").rpartition("/")[2], path)
+        return paths
 
     def _read(self, path: str) -> Element:
         entry = self._entries.get(path.lower()) or self._entries.get(unquote(path).lower())

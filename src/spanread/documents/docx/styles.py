@@ -33,14 +33,9 @@ class Format(NamedTuple):
 class Styles:
     def __init__(self, part: Element) -> None:
         self._styles = {style.get("styleId", ""): style for style in part.findall("style")}
-        self._normal = next(
-            (
-                name
-                for name, style in self._styles.items()
-                if style.get("type") == "paragraph" and style.get("default") in ("1", "true", "on")
-            ),
-            "",
-        )
+        paragraphs = part.findall("style[@type='paragraph']")
+        defaults = (style for style in paragraphs if style.get("default") in ("1", "true", "on"))
+        self._normal = next((style.get("styleId", "") for style in defaults), "")
         self.lineage = cache(self._lineage)
         self._properties = cache(self._run_properties)
 
@@ -51,10 +46,9 @@ class Styles:
     def setting(self, paragraph: Element, path: str) -> Element | None:
         """A paragraph's own property, or else that of its style."""
         for source in paragraph, *self.lineage(self.of(paragraph)):
-            if (properties := source.find("pPr")) is not None:
-                found = properties.find(path)
-                if found is not None:
-                    return found
+            properties = source.find("pPr")
+            if properties is not None and (found := properties.find(path)) is not None:
+                return found
         return None
 
     def is_heading(self, paragraph: Element) -> bool:

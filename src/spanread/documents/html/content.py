@@ -166,9 +166,8 @@ class Content:
         if apart:
             self._writer.gap()
         if context.shift > 0 and _is_note_link(node):
-            self._text(
-                note_mark(node.text(strip=True), self._writer.before()), context._replace(shift=0)
-            )
+            mark = note_mark(node.text(strip=True), self._writer.before())
+            self._text(mark, context._replace(shift=0))
         elif node.tag == "q":
             self._text("“", context)
             yield self._children(node, context)
@@ -182,16 +181,15 @@ class Content:
         writer = self._writer
         writer.end()
         first = len(writer.blocks)
-        numbered = node.tag == "li" and context.numbers is not None
-        if numbered and context.numbers:
-            writer.label = next(context.numbers, "")
+        numbers = context.numbers if node.tag == "li" else None
+        if numbers:
+            writer.label = next(numbers, "")
         yield self._children(node, context)
         writer.end()
-        if numbered:
+        if numbers:
             writer.label = ""
-        running = role == "navigation" or (
-            role == "margin" and self._has_main and not context.in_section
-        )
+        is_page_margin = role == "margin" and self._has_main and not context.in_section
+        running = is_page_margin or role == "navigation"
         if running or role == "heading":
             writer.blocks[first:] = [
                 block._replace(running=running, heading=not running)
@@ -236,9 +234,9 @@ class Content:
         if not (text := forms.shown_value(node)) or context.invisible:
             writer.gap()
             return
-        if self._last_label in ("", attributes.get("id") or "") and not (
-            tick and not self._last_label
-        ):
+        # A label with no `for` goes with the next control, but a tick stands before its label.
+        own_label = self._last_label and self._last_label == attributes.get("id")
+        if own_label or (self._last_label == "" and not tick):
             writer.resume()
             writer.write(":" if not tick and writer.before()[-1:].isalnum() else "")
         elif attributes.get("aria-label") and attributes.get("id") not in self._labelled:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import tinycss2
@@ -43,7 +44,7 @@ _DEFAULTS: dict[str, Style] = {
 
 
 class Styles:
-    """Style sheets in other files are never fetched."""
+    """The styles of a page's elements. Style sheets in other files are never fetched."""
 
     def __init__(self, page: Any, tags: int, name: str) -> None:
         rules = [
@@ -80,14 +81,12 @@ def is_out_of_sight(style: Style) -> bool:
     fades_in = "animation" in style or "transition" in style
     placed = style.get("position") in ("absolute", "fixed")
     offsets = ("text-indent", "left", "top") if placed else ("text-indent",)
+    clipped = re.fullmatch(r"rect\(([01](px)?[, ]*){4}\)", style.get("clip", ""))
     flat = any(pixels(style.get(side)) == 0 for side in ("height", "max-height", "width"))
     return (
         (pixels(style.get("opacity")) == 0 and not fades_in)
         or any((pixels(style.get(offset)) or 0) < -900 for offset in offsets)
-        or (
-            placed
-            and re.fullmatch(r"rect\(([01](px)?[, ]*){4}\)", style.get("clip", "")) is not None
-        )
+        or (placed and clipped is not None)
         or (flat and style.get("overflow") == "hidden" and not fades_in)
     )
 
@@ -127,14 +126,10 @@ def _rules(rules: list[Any]) -> Iterator[tuple[tuple[int, ...], str, tuple[Style
                 yield from _rules(tinycss2.parse_rule_list(rule.content, True, True))
         elif rule.type == "qualified-rule":
             declared = _declarations(tinycss2.serialize(rule.content))
-            selectors: list[list[Any]] = [[]]
-            for token in rule.prelude:
-                if token == ",":
-                    selectors.append([])
-                else:
-                    selectors[-1].append(token)
-            for tokens in selectors if any(declared) else ():
-                yield _specificity(tokens), tinycss2.serialize(tokens).strip(), declared
+            for is_comma, group in groupby(rule.prelude, lambda token: token == ","):
+                if any(declared) and not is_comma:
+                    tokens = list(group)
+                    yield _specificity(tokens), tinycss2.serialize(tokens).strip(), declared
 
 
 def _specificity(tokens: list[Any]) -> tuple[int, ...]:

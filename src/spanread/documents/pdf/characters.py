@@ -13,7 +13,7 @@ from pypdfium2 import raw
 
 from spanread.documents.docx.styles import symbol
 from spanread.documents.pdf.graphics import Graphics, colour, unseen
-from spanread.documents.pdf.words import CJK, Box, Word, turn
+from spanread.documents.pdf.words import CJK, Box, Word, split_between, turn
 
 _BOLD = re.compile(r"bold|black|heavy|demi|cmbx|-medi", re.IGNORECASE)
 _TOKEN = re.compile(r"[^\s\x02]*\x02|[^\s\x02]+")
@@ -221,27 +221,23 @@ def _character(character: str) -> str:
 
 def _as_vertical(words: list[Word]) -> list[Word]:
     """If most of the page is Chinese or Japanese written downwards, its lines as turned words."""
-    lines: list[list[Word]] = []
-    for word in words:
-        last = lines[-1][-1] if lines else word
-        below = (
-            abs(word.x0 - last.x0) < 0.8 * last.size and 0.3 < (word.y - last.y) / last.size < 1.9
-        )
-        if below and len(word.text) < 3 and len(last.text) < 3:
-            lines[-1].append(word)
-        else:
-            lines.append([word])
+    lines = split_between(words, lambda last, word: not _are_stacked(last, word))
     stacked = "".join(word.text for line in lines if len(line) > 3 for word in line)
     if not stacked or 2 * len(CJK.findall(stacked)) < sum(len(word.text) for word in words):
         return []
     turned = []
-    for first, *rest in lines:
-        if rest or len(first.text) == 1:
-            text = "".join(word.text for word in (first, *rest))
-            top, bottom = first.box.top, (first, *rest)[-1].box.bottom
+    for line in lines:
+        first, text = line[0], "".join(word.text for word in line)
+        if len(line) > 1 or len(text) == 1:
+            top, bottom = first.box.top, line[-1].box.bottom
             first = replace(first, text=text, x0=top, x1=bottom, y=-first.x0, angle=270)
         turned.append(first)
     return turned
+
+
+def _are_stacked(upper: Word, lower: Word) -> bool:
+    aligned, drop = abs(lower.x0 - upper.x0) < 0.8 * upper.size, (lower.y - upper.y) / upper.size
+    return aligned and 0.3 < drop < 1.9 and len(upper.text) < 3 and len(lower.text) < 3
 
 
 def _with_shifts(words: list[Word]) -> list[Word]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 
-from spanread.documents.pdf.words import CJK, Box, Line, Word, lines_of
+from spanread.documents.pdf.words import CJK, Box, Line, lines_of
 
 
 def regions(lines: list[Line], frame: Box) -> Iterator[list[Line]]:
@@ -14,14 +14,11 @@ def regions(lines: list[Line], frame: Box) -> Iterator[list[Line]]:
         for crosses, group in groupby(lines, key=lambda line: _crosses(line, x)):
             band = list(group)
             start, end = (0, 0) if crosses or len(band) < 3 else _trimmed(band, x, frame)
-            words = [word for line in band[start:end] for word in line.words]
-            left, right = [w for w in words if w.x0 < x], [w for w in words if w.x0 >= x]
             # A few lines among the rows of a table are a row with long cells.
             rows = (line for line in band[:start] + band[end:] if len(line.segments) > 1)
             is_row = end - start < 16 and any(not frame.in_margin(line.y) for line in rows)
-            if left and right and not is_row and _are_columns(left, right, x):
-                above, below = lines[: at + start], lines[at + end :]
-                for part in (above, lines_of(left), lines_of(right), below):
+            if not is_row and _are_columns(sides := _sides(band[start:end], x), x):
+                for part in (lines[: at + start], *sides, lines[at + end :]):
                     yield from regions(part, frame)
                 return
             at += len(band)
@@ -76,18 +73,16 @@ def _flow(lines: list[Line]) -> int:
         first = line.segments[0]
         start = following.text[0]
         runs_on = start.islower() or (CJK.match(start) and len(first.text) > 11)
-        wide = (
-            first.x1 - first.x0 > 9 * first.size and following.top - line.bottom < 1.3 * line.size
-        )
-        count += bool(runs_on and wide and following.x0 < first.x0 + 3 * line.size)
+        wide = first.x1 - first.x0 > 9 * first.size
+        close = following.top - line.bottom < 1.3 * line.size
+        count += bool(runs_on and wide and close and following.x0 < first.x0 + 3 * line.size)
     return count
 
 
-def _are_columns(left: list[Word], right: list[Word], x: float) -> bool:
+def _are_columns(sides: tuple[list[Line], list[Line]], x: float) -> bool:
     """Whether two sides are columns of text, and not the two halves of a table or a form."""
-    sides = lines_of(left), lines_of(right)
     flows = [_flow(side) for side in sides]
-    if max(flows) < 2:
+    if not all(sides) or max(flows) < 2:
         return False
     # Columns are usually drawn one after the other, and a table row by row.
     drawn = sorted([*sides[0], *sides[1]], key=lambda line: line.order)

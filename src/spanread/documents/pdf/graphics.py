@@ -23,7 +23,7 @@ class Graphics:
     pictures: list[Box] = field(default_factory=list)
     curves: int = 0
     texts: list[Any] = field(default_factory=list)
-    # Text objects that something may hide, by their addresses. Rendering decides.
+    # The addresses of text objects that may be hidden. `unseen` renders the page to find out.
     doubtful: set[bytes] = field(default_factory=set)
 
 

@@ -8,7 +8,7 @@ from spanread.documents.pdf.cells import Interval
 from spanread.documents.pdf.columns import regions
 from spanread.documents.pdf.grids import ruled_tables
 from spanread.documents.pdf.tables import with_tables
-from spanread.documents.pdf.words import Box, Line, PageBlock, Word, lines_of
+from spanread.documents.pdf.words import Box, Line, PageBlock, Word, lines_of, split_between
 
 _DIGIT = re.compile(r"\d")
 _ENDINGS = tuple('.!?:;。！？：；”"')
@@ -82,11 +82,8 @@ def _blocks(
         x0, x1 = min(line.x0 for line in lines), max(line.x1 for line in lines)
         tops = [t.box.top for t in tables if t.box.x0 < x1 and x0 < t.box.x1]
         for _, part in groupby(lines, key=lambda line: sum(top < line.y for top in tops)):
-            items = with_tables(list(part), frame, [] if found else earlier)
-            for _, group in groupby(items, key=type):
-                alike = list(group)
-                found += [item for item in alike if isinstance(item, PageBlock)]
-                found += _paragraphs([item for item in alike if isinstance(item, Line)], lines)
+            for item in with_tables(list(part), frame, [] if found else earlier):
+                found += [item] if isinstance(item, PageBlock) else _paragraphs(item, lines)
         if blocks and _runs_on(blocks[-1], found[0]):
             blocks[-1].text += "\n" + found.pop(0).text
         blocks += found
@@ -123,9 +120,7 @@ def _paragraphs(lines: list[Line], region: list[Line]) -> Iterator[PageBlock]:
     pitches = sorted((b.y - a.y) / b.size for a, b in pairwise(region) if b.y - a.y > 0.9 * b.size)
     usual = pitches[len(pitches) // 4] if pitches else 1.2
     right = max(line.x1 for line in region)
-    starts = [n for n, (a, b) in enumerate(pairwise(lines), 1) if _parts(a, b, usual, right)]
-    for start, end in pairwise([0, *starts, len(lines)]):
-        part = lines[start:end]
+    for part in split_between(lines, lambda a, b: _ends_paragraph(a, b, usual, right)):
         x0, x1 = min(line.x0 for line in part), max(line.x1 for line in part)
         text = "\n".join(map(_one_field_to_a_line, part))
         box = Box(x0, part[0].top, x1, part[-1].bottom)
@@ -137,12 +132,11 @@ def _paragraphs(lines: list[Line], region: list[Line]) -> Iterator[PageBlock]:
 
 def _one_field_to_a_line(line: Line) -> str:
     """A line's text, broken after each value of a form, so that no label follows it."""
-    ends = [n for n, w in enumerate(line.words[:-1], 1) if w.is_field and w.text not in "☒☐"]
-    parts = (Line(line.words[a:b]) for a, b in pairwise([0, *ends, len(line.words)]))
-    return "\n".join(part.text for part in parts) if ends else line.text
+    parts = split_between(line.words, lambda word, _: word.is_field and word.text not in "☒☐")
+    return "\n".join(Line(part).text for part in parts) if len(parts) > 1 else line.text
 
 
-def _parts(above: Line, line: Line, usual_pitch: float, right: float) -> bool:
+def _ends_paragraph(above: Line, line: Line, usual_pitch: float, right: float) -> bool:
     """Whether a paragraph ends between two lines."""
     size = max(above.size, line.size)
     pitch = (line.y - above.y) / size

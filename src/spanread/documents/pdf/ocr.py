@@ -17,23 +17,19 @@ LONGEST_SIDE = 2400  # In pixels: about 200 to the inch on A4.
 def _engine() -> Any:
     import rapidocr
 
-    # With a path for each model, RapidOCR has nothing to download.
-    params: dict[str, Any] = {}
-    for part in ("Det", "Cls", "Rec"):
+    params = {
+        "Global.log_level": "critical",
+        "Global.use_cls": False,
+        "Global.text_score": 0.0,
+        "Global.max_side_len": LONGEST_SIDE,
+        "EngineConfig.onnxruntime.intra_op_num_threads": min(4, os.cpu_count() or 1),
+    }
+    for part in ("Det", "Cls", "Rec"):  # With a path for each model, RapidOCR downloads nothing.
         models = sorted(Path(rapidocr.__file__).parent.glob(f"models/*_{part.lower()}_*.onnx"))
         if not models:
             raise SpanreadError("RapidOCR's models are missing. Install rapidocr again.")
         params[f"{part}.model_path"] = str(models[0])
-    return rapidocr.RapidOCR(
-        params=params
-        | {
-            "Global.log_level": "critical",
-            "Global.use_cls": False,
-            "Global.text_score": 0.0,
-            "Global.max_side_len": LONGEST_SIDE,
-            "EngineConfig.onnxruntime.intra_op_num_threads": min(4, os.cpu_count() or 1),
-        }
-    )
+    return rapidocr.RapidOCR(params=params)
 
 
 def recognise(pixels: Any, scale: float, frame: Box, angle: int = 0) -> list[Word]:

@@ -18,7 +18,7 @@ from spanread.documents.pdf.words import Box, PageBlock, Word
 from spanread.documents.pdf.worker import Source
 from spanread.errors import DataError
 
-# What to enter while a page is recognised, or None if OCR is not installed.
+# A context manager that applies the limits for OCR, or None if OCR is not installed.
 Recognising = Callable[[], AbstractContextManager[None]] | None
 PageContent = tuple[list[PageBlock], Source]
 

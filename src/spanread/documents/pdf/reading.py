@@ -60,10 +60,8 @@ def _document(pages: list[Page], name: str) -> Document:
     for page in pages:
         starts.append(start := at)
         for text, size, bold in page.blocks:
-            stands_out = size > 1.14 * body_size or (
-                bold > body_is_bold and size > 0.95 * body_size
-            )
-            if stands_out and _may_be_heading(text):
+            least_size = (0.95 if bold and not body_is_bold else 1.14) * body_size
+            if size > least_size and _may_be_heading(text):
                 headings.append((start, start + len(text)))
             start += len(text + _BLOCK_BREAK)
         texts.append(_BLOCK_BREAK.join(block[0] for block in page.blocks))
@@ -75,6 +73,5 @@ def _document(pages: list[Page], name: str) -> Document:
 
 def _may_be_heading(text: str) -> bool:
     is_sentence = text.endswith((".", "。", ",", ";")) and len(text) > 50
-    return (
-        len(text) < 200 and text.count("\n") < 3 and any(map(str.isalpha, text)) and not is_sentence
-    )
+    is_short = len(text) < 200 and text.count("\n") < 3
+    return is_short and any(map(str.isalpha, text)) and not is_sentence

@@ -28,8 +28,8 @@ _RULE = re.compile(r"[-=_─+ ]{3,}")  # As a typewriter draws it.
 
 def with_tables(
     lines: list[Line], frame: Box, earlier: list[Interval]
-) -> Iterator[Line | PageBlock]:
-    """The lines, with tables in place of theirs. `earlier` has the last page's last columns."""
+) -> Iterator[list[Line] | PageBlock]:
+    """The tables, and the lines around them. `earlier` has the last page's last columns."""
     done = at = 0
     while at < len(lines):
         if len(lines[at].segments) < 2 or _is_labelled(lines[at]):
@@ -42,11 +42,10 @@ def with_tables(
             rest -= 1
         opens_page = earlier and all(frame.in_margin(line.y, 0.12) for line in lines[:rest])
         if opens_page:
-            start = next(
-                (n for n in range(rest, start) if not frame.in_margin(lines[n].y, 0.07)), start
-            )
+            below_header = (n for n in range(rest, start) if not frame.in_margin(lines[n].y, 0.07))
+            start = next(below_header, start)
         if table := _table(lines[start:end], frame, earlier if opens_page else []):
-            yield from lines[done:start]
+            yield lines[done:start]
             yield table
             done = at = end
         else:
@@ -54,7 +53,7 @@ def with_tables(
             count = len(lines[at].segments)
             wider = (n for n in range(at + 1, end) if len(lines[n].segments) > count)
             at = next(wider, end - 1) if end - at > 3 else at + 1
-    yield from lines[done:]
+    yield lines[done:]
 
 
 def _is_labelled(line: Line) -> bool:
@@ -71,7 +70,6 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
     """The range of lines around `first` that may be one table."""
     spans, last = spans_of(lines[first]), first
     gaps: list[float] = []
-    reach = first
     for n in range(first + 1, len(lines)):
         above, line = lines[n - 1], lines[n]
         gap, size, single = line.top - above.bottom, line.size, len(line.segments) < 2
@@ -94,12 +92,9 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
             spans = spans_of(line) if len(line.segments) >= len(spans) else spans
             last = n
         gaps.append(gap)
-        reach = n
     row_gap = max(gaps[: last - first], default=0)
-    apart = (
-        len(gaps) > 2
-        and gaps[0] > max(gaps[1:]) + 0.5 * lines[first].size > 1.3 * lines[first].size
-    )
+    size = lines[first].size
+    apart = len(gaps) > 2 and gaps[0] > max(gaps[1:]) + 0.5 * size > 1.3 * size
     if apart and frame.in_margin(lines[first].y):
         return first, first + 1
     orders = [word.order for word in (*lines[first].words, *lines[last].words)]
@@ -123,7 +118,7 @@ def _extent(lines: list[Line], first: int, floor: int, frame: Box) -> tuple[int,
         return tight and line.text[0].islower()
 
     start, end = first, last + 1
-    while end <= reach and is_wrapped(lines[end], lines[end - 1]):
+    while end <= first + len(gaps) and is_wrapped(lines[end], lines[end - 1]):
         end += 1
     while start > floor and is_wrapped(lines[start - 1], lines[start]):
         start -= 1

@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from spanread.documents.raised import raised
+
+T = TypeVar("T")
 
 CJK = re.compile("[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef]")
 _BOTH_CJK = re.compile(CJK.pattern * 2)
@@ -116,21 +118,12 @@ class Line:
     @cached_property
     def segments(self) -> list["Line"]:
         """The parts of the line between gaps that are wider than a space."""
-        pairs = list(pairwise(self.words))
-        gaps = [(b.x0 - a.x1) / max(a.size, b.size) for a, b in pairs]
-        wide = [g > (0.15 if b.detached else 0.7) for g, (_, b) in zip(gaps, pairs, strict=True)]
-        if not any(wide) or self._is_justified(gaps):
-            return [self]
-        parts = [[self.words[0]]]
-        for (before, word), splits in zip(pairs, wide, strict=True):
-            if splits and before.text not in _PREFIXES:
-                parts.append([])
-            parts[-1].append(word)
-        return [Line(part) for part in parts]
+        parts = split_between(self.words, _have_wide_gap)
+        return [self] if len(parts) == 1 or self._is_justified() else list(map(Line, parts))
 
-    def _is_justified(self, gaps: list[float]) -> bool:
+    def _is_justified(self) -> bool:
         """Whether this is prose whose spaces are evenly stretched, or doubled by a typewriter."""
-        after = [(gap, w) for gap, w in zip(gaps, self.words[1:], strict=True) if gap > 0.1]
+        after = [(gap, b) for a, b in pairwise(self.words) if (gap := _gap(a, b)) > 0.1]
         detached = sum(word.detached for _, word in after)
         if len(after) < 2 or 0 < detached < max(5, len(after)):
             return False
@@ -141,10 +134,29 @@ class Line:
         return (stretched and lower >= 0.5) or (doubled and lower >= 0.4)
 
 
+def _gap(left: Word, right: Word) -> float:
+    """The room between two words, as a share of their size."""
+    return (right.x0 - left.x1) / max(left.size, right.size)
+
+
+def _have_wide_gap(left: Word, right: Word) -> bool:
+    return _gap(left, right) > (0.15 if right.detached else 0.7) and left.text not in _PREFIXES
+
+
 def _parted(last: Word, word: Word) -> bool:
     """Whether words that touch were drawn as separate things, as when a cell overflows."""
     plain = not (word.shift or last.shift)
     return word.spaced and plain and not _BOTH_CJK.match(last.text[-1] + word.text[0])
+
+
+def split_between(items: list[T], are_apart: Callable[[T, T], bool]) -> list[list[T]]:
+    """The items in runs, with a cut between any two neighbours that are apart."""
+    runs = [[item] for item in items[:1]]
+    for before, item in pairwise(items):
+        if are_apart(before, item):
+            runs.append([])
+        runs[-1].append(item)
+    return runs
 
 
 def lines_of(words: Iterable[Word]) -> list[Line]:
@@ -176,4 +188,4 @@ class PageBlock:
     size: float = 0
     bold: bool = False
     columns: list[tuple[float, float]] = field(default_factory=list)
-    as_rows: str = ""  # A paragraph's text as rows, if the next page may show it to begin a table.
+    as_rows: str = ""  # The text with tabs, in case it is the header of the next page's table.

@@ -30,7 +30,7 @@ class Page(NamedTuple):
 
 
 class Caps(NamedTuple):
-    """Seconds are those of the processor, so that a busy machine refuses nothing more."""
+    """The limits on reading a file. Seconds are CPU time, which a busy machine does not add to."""
 
     megabytes: int = 1000
     page_seconds: float = 30
