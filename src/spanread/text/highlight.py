@@ -3,7 +3,7 @@
 import html
 import re
 from bisect import bisect_left
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from string import ascii_lowercase
@@ -122,22 +122,17 @@ def to_html(
     line is a row, with a tab between its cells.
     """
     first, stop = within or (0, len(text))
-    fragments = [
-        fragment.clipped(first, stop)
-        for mark in marks
-        for fragment in _fragments(mark, len(text))
-        if fragment.start < stop and first < fragment.end
-    ]
+    everywhere = (fragment for mark in marks for fragment in _fragments(mark, len(text)))
+    fragments = [f for f in everywhere if f.start < stop and first < f.end]
     separators = _CELL_END.finditer(text[first:stop].rstrip("\n\f")) if table else ()
     cells = {first + found.end(): _NEXT_CELL[found[0]] for found in separators}
-    opening: dict[int, list[int]] = {}
-    closing: dict[int, list[int]] = {}
+    opening, closing = defaultdict(list), defaultdict(list)
     for at, fragment in enumerate(fragments):
-        opening.setdefault(fragment.start, []).append(at)
-        closing.setdefault(fragment.end, []).append(at)
+        opening[max(fragment.start, first)].append(at)
+        closing[min(fragment.end, stop)].append(at)
     edges = [first, *(edge for span in shown or [(first, stop)] for edge in span), stop]
     gaps = {start: end for start, end in zip(edges[::2], edges[1::2], strict=True) if start < end}
-    starts = sorted(f.start for f in fragments if f.kind in ("predicted", "gold"))
+    starts = sorted(max(f.start, first) for f in fragments if f.kind in ("predicted", "gold"))
 
     parts, hidden_until = [], 0
     inside: OrderedDict[int, _Fragment] = OrderedDict()
@@ -151,7 +146,7 @@ def to_html(
         for at in opening.get(start, ()):
             inside[at] = fragment = fragments[at]
             kinds[fragment.kind] += 1
-            if fragment.first and fragment.id:
+            if fragment.first and fragment.id and fragment.start == start:
                 parts.append(f'<span class="sr-anchor" id="{escape(fragment.id)}"></span>')
         if visible := start >= hidden_until:
             named = list(islice(reversed(inside.values()), _MOST_NAMED))
@@ -159,7 +154,7 @@ def to_html(
         for at in closing.get(end, ()):
             fragment = inside.pop(at)
             kinds[fragment.kind] -= 1
-            if visible and fragment.tag:
+            if visible and fragment.tag and fragment.end == end:
                 parts.append(
                     f'<span class="sr-tag" data-kind="{fragment.kind}" data-tag="{fragment.tag}">'
                     "</span>"
@@ -178,15 +173,6 @@ class _Fragment(NamedTuple):
     label: str = ""
     id: str = ""
     first: bool = False
-
-    def clipped(self, start: int, end: int) -> "_Fragment":
-        """The part between two offsets. The anchor stays at the start, and the tag at the end."""
-        return self._replace(
-            start=max(self.start, start),
-            end=min(self.end, end),
-            tag=self.tag if self.end <= end else "",
-            first=self.first and self.start >= start,
-        )
 
 
 def _fragments(mark: Mark, length: int) -> Iterator[_Fragment]:

@@ -2,7 +2,6 @@
 
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import accumulate
 
@@ -31,7 +30,10 @@ def locate(text: str, quotation: str) -> list[Span]:
 
 def occurrences(text: str, quotation: str) -> list[Span]:
     """Every verbatim match, overlapping ones too."""
-    return [(start, start + len(quotation)) for start in _starts(text, quotation)]
+    spans, at = [], -1
+    while quotation and (at := text.find(quotation, at + 1)) >= 0:
+        spans.append((at, at + len(quotation)))
+    return spans
 
 
 def on_word_edges(text: str, start: int, end: int) -> bool:
@@ -39,12 +41,6 @@ def on_word_edges(text: str, start: int, end: int) -> bool:
     return not any(
         0 < at < len(text) and WORD.fullmatch(text, at - 1, at + 1) for at in (start, end)
     )
-
-
-def _starts(text: str, part: str) -> Iterator[int]:
-    at = -1
-    while part and (at := text.find(part, at + 1)) >= 0:
-        yield at
 
 
 def loose_matches(text: str, quotation: str) -> list[Span]:

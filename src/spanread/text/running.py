@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
+from itertools import chain
 
 from spanread.text.spans import Span
 
@@ -28,30 +29,28 @@ def running_lines(text: str) -> list[Span]:
     """
     if "\f" not in text:
         return []
-    edges: list[tuple[int, list[list[tuple[Span, set[Hashable]]]]]] = []
+    edges = []  # The candidates from the top and from the bottom of each page.
+    counts: Counter[Hashable] = Counter()
     number = at = 0
     for page in _PAGE.finditer(text):
         number, at = number + text.count("\f", at, page.start()), page.start()
         if lines := [line.span() for line in _LINE.finditer(text, *page.span())]:
-            ends = lines[: _MOST_LINES + 1], lines[: -_MOST_LINES - 2 : -1]
-            edges.append((number, [list(_candidates(text, side, number)) for side in ends]))
-    counts = Counter(
-        key for _, sides in edges for key in set().union(*(k for s in sides for _, k in s))
-    )
+            top, bottom = (list(_candidates(text, side, number)) for side in (lines, lines[::-1]))
+            edges.append((top, bottom))
+            counts.update({key for _, keys in top + bottom for key in keys})
     needed = min(max(2, _SHARE * len(edges)), _ENOUGH_PAGES)
     found = set()
-    for _, sides in edges:
-        for side in sides:
-            for span, keys in side:
-                if max(counts[key] for key in keys) < needed:
-                    break
-                found.add(span)
+    for side in chain(*edges):
+        for span, keys in side:
+            if max(counts[key] for key in keys) < needed:
+                break
+            found.add(span)
     return sorted(found)
 
 
 def _candidates(text: str, spans: list[Span], page: int) -> Iterator[tuple[Span, set[Hashable]]]:
-    """The lines from a page's edge inwards that could be running, each with its identities."""
-    lines = [text[start:end] for start, end in spans]
+    """The lines from a page's edge inwards that could be running, each with keys to count."""
+    lines = [text[start:end] for start, end in spans[: _MOST_LINES + 1]]
     for span, line, inner in zip(spans[:_MOST_LINES], lines, [*lines[1:], ""], strict=False):
         is_table_row = "\t" in line and "\t" in inner
         if is_table_row or len(line) > _LONGEST_LINE:

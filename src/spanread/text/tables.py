@@ -86,16 +86,16 @@ def is_number(cell: str) -> bool:
 def _delimited(text: str, lines: list[Span], mark: str) -> Iterator[Table]:
     """The tables among the runs of lines that `mark` cuts into the same number of cells."""
     earlier: Table | None = None
-    for run in _runs(text, lines, mark):
-        span, rows = (run[0][0][0], run[-1][0][1]), [cells for _, cells in run]
+    for run, rows in _runs(text, lines, mark):
+        span = run[0][0], run[-1][1]
         top = [[text[a:b] for a, b in row] for row in rows[: _LONGEST_FORM + 1]]
         headers = _continued(text, earlier, span[0], top[0])
         if headers is None:
-            if not _is_table(top, text[slice(*run[0][0])], mark):
+            if not _is_table(top, text[slice(*run[0])], mark):
                 continue
-            underlined = mark == "|" and text[run[0][0][1] : run[1][0][0]].strip() and any(top[0])
+            underlined = mark == "|" and text[run[0][1] : run[1][0]].strip() and any(top[0])
             headers = rows[0] if underlined or _has_header(top) else None
-        above = lines[at - 1] if (at := bisect_left(lines, run[0][0])) else None
+        above = lines[at - 1] if (at := bisect_left(lines, run[0])) else None
         if earlier and above and above[1] == earlier.span[1]:
             caption = earlier.rows[-1].caption
         else:
@@ -105,10 +105,12 @@ def _delimited(text: str, lines: list[Span], mark: str) -> Iterator[Table]:
             yield (earlier := Table(span, [Row(cells, headers, caption) for cells in rows]))
 
 
-def _runs(text: str, lines: list[Span], mark: str) -> Iterator[list[tuple[Span, list[Span]]]]:
-    run: list[tuple[Span, list[Span]]] = []
+def _runs(text: str, lines: list[Span], mark: str) -> Iterator[tuple[list[Span], list[list[Span]]]]:
+    """Each run of lines with the same number of cells, and the cells of each of those lines."""
+    run: list[Span] = []
+    rows: list[list[Span]] = []
     for start, end in lines:
-        if run and start < run[-1][0][1]:
+        if run and start < run[-1][1]:
             continue
         if mark in ",;" and text.count('"', start, end) % 2:  # A quoted cell may hold line ends.
             whole = _QUOTED_LINES.match(text, start, start + _LONGEST_LINE)
@@ -116,13 +118,14 @@ def _runs(text: str, lines: list[Span], mark: str) -> Iterator[list[tuple[Span, 
         line = text[start:end] if end - start <= _LONGEST_LINE else ""
         marked = mark in line or (mark == "  " and "\t" in line)
         cells = _cells(line, start, mark) if marked else []
-        if run and (len(cells) != len(run[0][1]) or _is_break(text[run[-1][0][1] : start])):
-            yield run
-            run = []
+        if run and (len(cells) != len(rows[0]) or _is_break(text[run[-1][1] : start])):
+            yield run, rows
+            run, rows = [], []
         if len(cells) > 1:
-            run.append(((start, end), cells))
+            run.append((start, end))
+            rows.append(cells)
     if run:
-        yield run
+        yield run, rows
 
 
 def _is_break(gap: str) -> bool:
@@ -148,10 +151,8 @@ def _is_table(rows: list[list[str]], first_line: str, mark: str) -> bool:
     columns = [column for column in zip(*rows, strict=True) if any(column)]
     if len(columns) < 2 or len(rows) < (2 if len(columns) > 2 and mark in "\t|" else 3):
         return False
-    if (
-        sum(cell in _LOWER_CASE_WORDS for row in rows for cell in row)
-        > len(rows) * len(columns) / 6
-    ):
+    function_words = sum(cell in _LOWER_CASE_WORDS for row in rows for cell in row)
+    if function_words > len(rows) * len(columns) / 6:
         return False
     if mark in "\t|":
         return not LIST_MARK.fullmatch(columns[0][0])
