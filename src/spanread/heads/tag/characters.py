@@ -9,7 +9,6 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -64,9 +63,8 @@ class CharacterScores:
     def characters(self, length: int) -> tuple[Array, Array]:
         """Each character's probability of being inside a mention, and of beginning a piece."""
         inside, begins = np.zeros(length), np.zeros(length)
-        for (start, end, _, begin), probability in zip(
-            self.rows, expit(self.rows[:, 2]), strict=True
-        ):
+        probabilities = expit(self.rows[:, 2])
+        for (start, end, _, begin), probability in zip(self.rows, probabilities, strict=True):
             first, stop = math.floor(start), math.ceil(end)
             inside[first:stop] = np.maximum(inside[first:stop], probability)
             begins[first] = max(begins[first], begin)
@@ -82,13 +80,6 @@ class CharacterScores:
     def peak(self) -> float:
         return float(self.rows[:, 2].max(initial=-np.inf))
 
-    @cached_property
-    def _likely_links(self) -> dict[float, set[float]]:
-        found: dict[float, set[float]] = {}
-        for end, start, _ in self.links[self.links[:, 2] > 0.5].tolist():
-            found.setdefault(end, set()).add(start)
-        return found
-
     def mentions(
         self, text: str, floor: float, whole_words: bool
     ) -> Iterator[tuple[list[Span], float]]:
@@ -101,12 +92,12 @@ class CharacterScores:
             start, end = math.floor(starts[first]), math.ceil(ends[last])
             return widen(text, start, end) if whole_words else (start, end)
 
-        def links(runs: list[np.ndarray]) -> list[list[int]]:
-            opening = {starts[run[0]]: at for at, run in enumerate(runs)}
-            wanted = (self._likely_links.get(ends[run[-1]], ()) for run in runs)
-            return [sorted(opening[s] for s in later if s in opening) for later in wanted]
-
-        return tag.mentions(text, inside, marked, cuts, characters, links)
+        runs, spans = tag.cut_pieces(marked, cuts, characters)
+        closing = {ends[run[-1]]: at for at, run in enumerate(runs)}
+        opening = {starts[run[0]]: at for at, run in enumerate(runs)}
+        likely = self.links[self.links[:, 2] > 0.5].tolist()
+        links = {(closing[a], opening[b]) for a, b, _ in likely if a in closing and b in opening}
+        return tag.join_pieces(text, inside, runs, spans, links)
 
 
 NO_SCORES = CharacterScores.of()

@@ -7,7 +7,7 @@ and the links from a piece to the next of the same mention. A mention is a path 
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from itertools import islice, pairwise
 
 import numpy as np
@@ -29,6 +29,9 @@ LONGEST_TRIM = 11
 
 _MOST_PATHS_FROM_A_PIECE = 16
 
+# The numbers of a piece and of the next piece of the same mention.
+Link = tuple[int, int]
+
 
 def outputs(settings: Settings) -> int:
     return SHARED + PER_QUESTION * len(settings.questions or [None])
@@ -47,9 +50,7 @@ class Piece:
     trim_end: int
 
 
-def pieces(
-    tokens: Tokens, mentions: Iterable[Sequence[Span]]
-) -> tuple[list[Piece], set[tuple[int, int]]]:
+def pieces(tokens: Tokens, mentions: Iterable[Sequence[Span]]) -> tuple[list[Piece], set[Link]]:
     """The targets for one question: its pieces in order, and which link to which."""
     mentions = [merge_spans(mention) for mention in mentions]
     fragments = [span for mention in mentions for span in mention]
@@ -95,6 +96,7 @@ class TokenLogits:
         self._tokens, self._settings, self.text = tokens, settings, tokens.text
         self._places = np.concatenate([places for places, _ in parts])
         self._rows = np.concatenate([rows for _, rows in parts])
+        self._starts, self._ends = tokens.starts[tokens.solid], tokens.ends[tokens.solid]
         self._ranks = np.cumsum(tokens.solid)[self._places]
         # For each question, the highest logit of any token.
         self.peaks: list[float] = (
@@ -114,39 +116,28 @@ class TokenLogits:
         """The fragments and mean logit of each mention whose tokens' logits reach `floor`."""
         inside = self.output(question, INSIDE)
         marked = np.flatnonzero(inside >= floor)
-        return mentions(
-            self.text,
-            inside,
-            marked,
-            (self.output(question, BEGINS)[marked] > 0) | self.apart(marked),
-            lambda first, last: self._characters(first, last, whole_words),
-            lambda runs: self._links(question, runs),
-        )
+        cuts = (self.output(question, BEGINS)[marked] > 0) | self.apart(marked)
+        runs, spans = cut_pieces(marked, cuts, partial(self._characters, whole_words=whole_words))
+        lasts, firsts = [run[-1] for run in runs], [run[0] for run in runs]
+        links = {(a, b) for a, b, logit in self.link_logits(question, lasts, firsts) if logit > 0}
+        return join_pieces(self.text, inside, runs, spans, links)
 
     def shares(self, marked: np.ndarray, joined: np.ndarray) -> np.ndarray:
         """The start and end of some tokens, trimmed. Tokens that share a character divide it.
 
-        Two trims may leave nothing. The end's then holds if the token is `joined` to the one
-        before, and otherwise the start's.
+        If trimming both edges would leave nothing, a token that is `joined` to the one before is
+        trimmed only at its end, and any other token only at its start.
         """
         spans = np.array([self._characters(at, at, False) for at in marked]).reshape(-1, 2)
         for n in np.flatnonzero(joined) if self._settings.trims else ():
             if (end := self._characters(marked[n - 1], marked[n], False)[1]) <= spans[n, 0]:
                 spans[n] = self._tokens.starts[self._places[marked[n]]], end
         edges = spans - [0, 1]
-        first = self._solid_ends.searchsorted(edges, "right")
-        sharing = self._solid_starts.searchsorted(edges, "right") - first
+        first = self._ends.searchsorted(edges, "right")
+        sharing = self._starts.searchsorted(edges, "right") - first
         shares: np.ndarray = edges + (self._ranks[marked, None] - first - [1, 0]) / sharing
         shares[1:, 0] = np.maximum(shares[1:, 0], shares[:-1, 1])
         return shares
-
-    @cached_property
-    def _solid_starts(self) -> Ints:
-        return self._tokens.starts[self._tokens.solid]
-
-    @cached_property
-    def _solid_ends(self) -> Ints:
-        return self._tokens.ends[self._tokens.solid]
 
     def _characters(self, first: int, last: int, whole_words: bool) -> Span:
         tokens, opening, closing = self._tokens, self._places[first], self._places[last]
@@ -162,7 +153,7 @@ class TokenLogits:
         self, question: int, lasts: Sequence[int] | np.ndarray, firsts: Sequence[int] | np.ndarray
     ) -> Iterator[tuple[int, int, float]]:
         """The logit of each link within reach, after its positions in `lasts` and in `firsts`."""
-        if (reach := self._settings.link_reach) is None or not len(firsts):
+        if (reach := self._settings.link_reach) is None or len(firsts) < 2:
             return
         places = self._places[firsts]
         for a, last in enumerate(lasts):
@@ -176,29 +167,11 @@ class TokenLogits:
                 ):
                     yield a, b, logit
 
-    def _links(self, question: int, runs: list[np.ndarray]) -> list[list[int]]:
-        links: list[list[int]] = [[] for _ in runs]
-        if len(runs) > 1:
-            lasts, firsts = [run[-1] for run in runs], [run[0] for run in runs]
-            for a, b, logit in self.link_logits(question, lasts, firsts):
-                if logit > 0:
-                    links[a].append(b)
-        return links
 
-
-def mentions(
-    text: str,
-    inside: np.ndarray,
-    marked: np.ndarray,
-    cuts: np.ndarray,
-    characters: Callable[[int, int], Span],
-    links: Callable[[list[np.ndarray]], list[list[int]]],
-) -> Iterator[tuple[list[Span], float]]:
-    """The fragments and mean logit of each mention, from marked tokens or cells.
-
-    `cuts` says which of them begin a piece, `characters` gives the offsets of a run of them, and
-    `links` gives for each piece the later pieces that it links to.
-    """
+def cut_pieces(
+    marked: np.ndarray, cuts: np.ndarray, characters: Callable[[int, int], Span]
+) -> tuple[list[np.ndarray], list[Span]]:
+    """The runs of marked tokens or cells that begin at the `cuts`, and their `characters`."""
     runs: list[np.ndarray] = []
     spans: list[Span] = []
     for run in (marked[a:b] for a, b in pairwise([*np.flatnonzero(cuts).tolist(), len(marked)])):
@@ -208,7 +181,17 @@ def mentions(
         else:
             runs.append(run)
             spans.append((start, end))
-    for path in _paths(links(runs)):
+    return runs, spans
+
+
+def join_pieces(
+    text: str, inside: np.ndarray, runs: list[np.ndarray], spans: list[Span], links: set[Link]
+) -> Iterator[tuple[list[Span], float]]:
+    """The fragments and mean logit of each mention that the links make of the pieces."""
+    following: list[list[int]] = [[] for _ in runs]
+    for a, b in sorted(links):
+        following[a].append(b)
+    for path in _paths(following):
         fragments = [spans[path[0]]]
         for start, end in (spans[at] for at in path[1:]):
             if text[fragments[-1][1] : start].strip():

@@ -57,9 +57,8 @@ class TagReader(ModelReader):
 
     def _answer(self, query: Query) -> ReadingTask[Prediction]:
         example, options = query.example, query.options
-        number, logits = yield from self._token_logits(
-            query, logit(options.threshold_for(self.settings))
-        )
+        floor = logit(options.threshold_for(self.settings))
+        number, logits = yield from self._token_logits(query, floor)
         found = [
             (document, one.peaks[number], partial(one.mentions, number))
             for document, one in zip(example.sources, logits, strict=True)
@@ -81,7 +80,7 @@ class TagReader(ModelReader):
         )
 
     def preference(self, example: Example, others: list[Answer]) -> float:
-        """The mean over the characters that only one side logits, relative to the threshold."""
+        """The mean distance from the threshold of the characters that only one side marks."""
         [scores], threshold = self.evidence([example]), self.settings.threshold
         assert isinstance(scores, TagScores)
         disputed = []
@@ -108,12 +107,6 @@ class TagReader(ModelReader):
         question, number = (None, self._number(example)) if self._numbers else (prompt(example), 0)
         keys = [_Key(text, question, windowing, floor, int8) for text in texts]
         passes = self._passes.get(keys) if self._numbers else list(map(_DocumentPass, keys))
-        yield from self._read(passes, windowing, floor)
-        return number, [one.logits for one in passes]
-
-    def _read(
-        self, passes: list[_DocumentPass], windowing: Windowing, floor: float
-    ) -> ReadingTask[None]:
         wanted = [(one, at) for one in passes if not one.logits for at in range(len(one.windows))]
         for batch in self.batches(wanted, windowing):
             if unread := [(one, at) for one, at in batch if at not in one.parts]:
@@ -125,6 +118,7 @@ class TagReader(ModelReader):
             if one.windows and not one.logits:
                 parts = [one.parts[at] for at in range(len(one.windows))]
                 one.logits = tag.TokenLogits(one.windows[0].tokens, parts, self.settings)
+        return number, [one.logits for one in passes]
 
     def _number(self, example: Example) -> int:
         number = self._numbers.get(example.question)

@@ -97,7 +97,7 @@ class Grid:
         self.touching = touching(text, self.starts, self.ends)
 
     def mixed(self, weights: Array) -> CharacterScores:
-        """The weighted mean. A model votes on a cut or a link as far as it marks both sides."""
+        """The weighted mean. On a cut or a link, a model counts as far as it marks both sides."""
         probabilities = expit(self.logits)
         inside = np.log(probabilities @ weights + 1e-300) - np.log(
             expit(-self.logits) @ weights + 1e-300
