@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from itertools import product
 from threading import Event
@@ -14,8 +15,10 @@ from typing import Any
 import openai
 
 from spanread.errors import SpanreadError
+from spanread.llm import prompts
 from spanread.llm.address import KEY, base_url, is_openai, key_for
 from spanread.llm.failures import EndpointError, ReplyError, RequestError, TooLongError
+from spanread.llm.prompts import Prompt
 
 log = logging.getLogger("spanread")
 
@@ -73,7 +76,7 @@ class Endpoint:
             base_url=self.url, api_key="unused", max_retries=0, http_client=transport
         )
         self._takes_temperature = True
-        # Whether the endpoint takes each schema, apart from its enums, once that is known.
+        # Whether the endpoint takes each schema, without a question's options, once it is known.
         self._takes_schema: dict[str, bool] = {}
         self._last_served = 0.0
         self._paused_until = 0.0
@@ -86,9 +89,10 @@ class Endpoint:
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
 
-    def complete(self, messages: list[Any], schema: dict[str, Any], stop: Event) -> str | None:
+    def complete(self, prompt: Prompt, text: str, stop: Event) -> str | None:
         """The text of the model's reply; None if it refused. Setting `stop` ends any wait."""
-        general = _without_enums(schema)
+        messages, schema = prompts.messages(prompt, text), prompts.schema(prompt)
+        general = prompts.schema(replace(prompt, choices=()))
         schema_key = json.dumps(general)
         # An endpoint may reject schemas, the temperature, or just the options of this question.
         forms = [schema] if general == schema else [schema, general]
@@ -245,19 +249,11 @@ class Endpoint:
 
 
 def _parameters(temperature: int | None, schema: dict[str, Any] | None) -> dict[str, Any]:
-    form = {"name": "reply", "strict": True, "schema": schema}
-    given = {
-        "response_format": schema and {"type": "json_schema", "json_schema": form},
-        "temperature": temperature,
-    }
-    return {name: value for name, value in given.items() if value is not None}
-
-
-def _without_enums(schema: Any) -> Any:
-    """A schema without the options of a question, which are its only part that users write."""
-    if isinstance(schema, dict):
-        return {name: _without_enums(part) for name, part in schema.items() if name != "enum"}
-    return list(map(_without_enums, schema)) if isinstance(schema, list) else schema
+    given: dict[str, Any] = {} if temperature is None else {"temperature": temperature}
+    if schema:
+        form = {"name": "reply", "strict": True, "schema": schema}
+        given["response_format"] = {"type": "json_schema", "json_schema": form}
+    return given
 
 
 def _reported_error(body: str) -> Any:

@@ -7,10 +7,9 @@ from itertools import accumulate
 import numpy as np
 import regex
 
-from spanread.records import Document, Span
 from spanread.text.scripts import UNSPACED
 from spanread.text.sentences import sentence_around
-from spanread.text.spans import merge_spans
+from spanread.text.spans import Span, merge_spans
 from spanread.text.windows import windows
 
 _BREAK = "\n\n* * *\n\n"
@@ -24,21 +23,20 @@ TOKEN = regex.compile(
 class JoinedText:
     """Joins `pieces`, each of which is an index into `sources`, a start and an end."""
 
-    def __init__(self, sources: Sequence[Document], pieces: list[tuple[int, int, int]]) -> None:
+    def __init__(self, sources: Sequence[str], pieces: list[tuple[int, int, int]]) -> None:
         self._sources, self._pieces = sources, pieces
-        self.text = _BREAK.join(sources[n].text[start:end] for n, start, end in pieces)
+        self.text = _BREAK.join(sources[n][start:end] for n, start, end in pieces)
         self._starts = [0, *accumulate(end - start + len(_BREAK) for _, start, end in pieces)]
 
     @classmethod
-    def whole(cls, sources: Sequence[Document]) -> "JoinedText":
-        pieces = [(n, 0, len(one.text)) for n, one in enumerate(sources) if one.text.strip()]
-        return cls(sources, pieces)
+    def whole(cls, sources: Sequence[str]) -> "JoinedText":
+        return cls(sources, [(n, 0, len(text)) for n, text in enumerate(sources) if text.strip()])
 
     def excerpts(self, places: Iterable[tuple[int, Span]]) -> "JoinedText":
         """The sentences at and around each span of a document."""
         around: dict[int, list[Span]] = {}
         for n, (start, end) in places:
-            text = self._sources[n].text
+            text = self._sources[n]
             wider = max(0, start - _MARGIN), min(len(text), end + _MARGIN)
             around.setdefault(n, []).append(sentence_around(text, [wider]))
         pieces = [(n, *span) for n in sorted(around) for span in merge_spans(around[n])]

@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from spanread.errors import DataError
-from spanread.llm import prompts, replies
+from spanread.llm import replies
 from spanread.llm.calls import Calls
 from spanread.llm.endpoint import Endpoint
 from spanread.llm.failures import TooLongError
@@ -16,7 +16,7 @@ from spanread.llm.prompts import Mode, Prompt
 from spanread.llm.refusals import is_refusal
 from spanread.reading.options import ReadOptions
 from spanread.reading.prompt import prompt as question_text
-from spanread.records import Answer, Document, Example, Prediction, Span
+from spanread.records import Answer, Example, Prediction, Span
 from spanread.text.cleaning import clean
 from spanread.text.lexical import WordIndex, match
 from spanread.text.locate import fold
@@ -77,7 +77,7 @@ class LLMQuery:
         self._example, self._options = example, options
         self._endpoint, self._calls = endpoint, calls
         self._cleaned = [clean(one.text, one.running, margins=margins) for one in example.sources]
-        self._sources, self._margins = [Document(one.text) for one in self._cleaned], margins
+        self._margins = margins
         self._results: list[_Result] = []
         self._located: set[str] = set()
 
@@ -89,14 +89,14 @@ class LLMQuery:
         max_words = options.max_answer_tokens if mode in ("best", "all") else None
         choices = tuple(example.choices or ())
         prompt = Prompt(question_text(example), mode, choices, must_answer, max_words)
-        result = self._read(JoinedText.whole(self._sources), prompt)
+        result = self._read(JoinedText.whole([one.text for one in self._cleaned]), prompt)
         answers = self._extracted(result, mode) if prompt.extractive else self._generated(result)
         if options.threshold is not None:
             good = [answer for answer in answers if (answer.score or 0) >= options.threshold]
             answers = good or answers[: options.always_answer]
         if not (answers or self._margins):  # Running headers and footers are read last.
             last = LLMQuery(example, options, self._endpoint, self._calls, margins=True)
-            answers = last.prediction().answers if any(one.text for one in last._sources) else []
+            answers = last.prediction().answers
         unlocated = {words for one in self._results for words in one.unlocated} - self._located
         return Prediction(example.id, answers, 1.0, unlocated=len(unlocated))
 
@@ -156,9 +156,7 @@ class LLMQuery:
     def _request(self, joined: JoinedText, prompt: Prompt, window: Span) -> _Result:
         first, last = window
         text = joined.text[first:last]
-        content = self._endpoint.complete(
-            prompts.messages(prompt, text), prompts.schema(prompt), self._calls.stop
-        )
+        content = self._endpoint.complete(prompt, text, self._calls.stop)
         reply = replies.parse(content, prompt, text)
         result = _Result(answer=reply.answer)
         taken: set[Span] = set()
