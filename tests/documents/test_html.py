@@ -23,6 +23,7 @@ TEXTS = [
     ("<ol start=4 type=i><li><p>a<ul><li>b</ul><li value=9>c</ol>", "iv. a\n\nb\n\nix. c"),
     ("<ol style='list-style:none'><li>a<ol style='list-style-type:upper-alpha'><li>b", "a\n\nA. b"),
     ("<ol type=a style='list-style-type:decimal'><li>b", "1. b"),
+    ("<ol type=A start=26><li>x<li>y<li>z<li value=703>w", "Z. x\n\nAA. y\n\nAB. z\n\nAAA. w"),
     # Raised text and equations.
     ("10<sup>6</sup> in 2019<sup>12</sup>, $19<sup>99</sup>", "10⁶ in 2019 [12], $19⁹⁹"),
     ("H<sub>2</sub>O, 10<sup>-<i>3</i></sup>, 4<sup>th</sup>", "H₂O, 10⁻³, 4th"),

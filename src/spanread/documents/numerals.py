@@ -1,4 +1,4 @@
-"""The numbers of list items and notes, in the formats that Word names."""
+"""The numbers of list items and notes, in the formats of Word and HTML."""
 
 _ROMAN = (
     *((1000, "m"), (900, "cm"), (500, "d"), (400, "cd"), (100, "c"), (90, "xc"), (50, "l")),
@@ -19,10 +19,13 @@ def numeral(number: int, form: str) -> str:
         return ""
     if not 0 < number < 4000:
         return str(number)
-    if form in ("upperRoman", "upperLetter"):
+    if form.startswith("upper"):
         return numeral(number, form.replace("upper", "lower")).upper()
-    if form == "lowerLetter":  # After z come aa and bb.
+    if form == "lowerLetter":  # In Word, after z come aa and bb.
         return chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
+    if form == "lowerAlpha":  # In HTML, after z come aa and ab.
+        rounds, last = divmod(number - 1, 26)
+        return (numeral(rounds, form) if rounds else "") + chr(ord("a") + last)
     if form == "lowerRoman":
         letters = ""
         for value, letter in _ROMAN:

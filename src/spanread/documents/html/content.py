@@ -15,8 +15,8 @@ from spanread.documents.raised import note_mark
 _UNSEEN = {"head", "title", "script", "style", "template", "noscript", "datalist", "rt", "rp"}
 _PICTURES = {"img", "svg", "canvas", "iframe", "embed", "video", "audio"}
 _LIST_TYPES = {
-    **dict.fromkeys(("a", "lower-alpha", "lower-latin"), "lowerLetter"),
-    **dict.fromkeys(("A", "upper-alpha", "upper-latin"), "upperLetter"),
+    **dict.fromkeys(("a", "lower-alpha", "lower-latin"), "lowerAlpha"),
+    **dict.fromkeys(("A", "upper-alpha", "upper-latin"), "upperAlpha"),
     **dict.fromkeys(("i", "lower-roman"), "lowerRoman"),
     **dict.fromkeys(("I", "upper-roman"), "upperRoman"),
     **dict.fromkeys(("none", "disc", "circle", "square"), "none"),
