@@ -19,7 +19,8 @@ class Document:
 
     A file also gives its structure: the offset at which each page starts, the spans of its
     `headings` and of its `running` headers and footers, and the pages, counted from 1, whose text
-    was recognised in a picture. `title` is what the document is called, if that is known.
+    was recognised in a picture. `title` is what the document is called, if that is known. `meta` is
+    the caller's own metadata, which is not read and comes back on each answer from the document.
     """
 
     text: str
@@ -29,6 +30,7 @@ class Document:
     running: tuple[Span, ...] = ()
     ocr_pages: frozenset[int] = frozenset()
     title: str | None = None
+    meta: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def page_at(self, offset: int) -> int | None:
         """The page, counted from 1, that holds a character; None if there are no pages."""
@@ -47,6 +49,9 @@ class Answer:
     verdict on a yes/no question. A `rival` answer is one of several that the text supports and
     that differ, such as a term and its amendment. `surroundings` serve only to show the answer in
     a notebook, and are never stored or sent.
+
+    A reader's answer can be cited: `sentence` is the document's text at `sentence_span`, and `meta`
+    is the document's metadata.
     """
 
     text: str
@@ -60,6 +65,9 @@ class Answer:
     value: str | None = None
     surroundings: Surroundings | None = field(default=None, compare=False, repr=False)
     rival: bool = False
+    sentence: str | None = field(default=None, compare=False)
+    sentence_span: Span | None = field(default=None, compare=False)
+    meta: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @classmethod
     def quote(cls, document: Document, spans: Iterable[Span], score: float | None = None) -> Self:
@@ -86,7 +94,8 @@ class Answer:
         ]
         return [part for part in parts if part]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, *, sentence: bool = False) -> dict[str, Any]:
+        """The answer as a label holds it or, with `sentence`, as a prediction does."""
         fields = {
             "text": self.text,
             "spans": [list(span) for span in self.spans] or None,
@@ -98,7 +107,10 @@ class Answer:
             "generated": self.generated or None,
             "ocr": self.ocr or None,
             "rival": self.rival or None,
+            "meta": self.meta or None,
         }
+        if sentence and self.sentence_span:
+            fields |= {"sentence": self.sentence, "sentence_span": list(self.sentence_span)}
         return {key: value for key, value in fields.items() if value is not None}
 
     def _repr_html_(self) -> str:
@@ -176,7 +188,8 @@ class Prediction:
     def to_dict(self) -> dict[str, Any]:
         if self.error is not None:
             return {"id": self.id, "error": self.error}
-        fields: dict[str, Any] = {"id": self.id, "answers": [a.to_dict() for a in self.answers]}
+        answers = [answer.to_dict(sentence=True) for answer in self.answers]
+        fields: dict[str, Any] = {"id": self.id, "answers": answers}
         if self.read is not None:
             fields["read"] = self.read
         if self.unlocated:

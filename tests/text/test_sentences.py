@@ -27,11 +27,12 @@ def test_fragments_take_all_their_sentences_and_no_more():
     assert text[slice(*sentence_around(text, [(10, 13), (20, 25)]))] == "Two here. Three here."
 
 
-def test_a_text_without_stops_gives_a_bounded_passage_of_whole_words():
-    text = "longer " * 5000 + "key" + " longer" * 5000
-    passage = text[slice(*sentence_around(text, [(35_000, 35_003)]))]
+@pytest.mark.parametrize("word", ["longer", "wordy", "lengthiest"])
+def test_a_text_without_stops_gives_a_bounded_passage_of_whole_words(word):
+    text = f"{word} " * 5000 + "key" + f" {word}" * 5000
+    passage = text[slice(*sentence_around(text, [(text.index("key"), text.index("key") + 3)]))]
     assert len(passage) < 1000
-    assert set(passage.split()) == {"longer", "key"}
+    assert set(passage.split()) == {word, "key"}
 
 
 @settings(derandomize=True, deadline=None)

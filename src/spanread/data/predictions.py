@@ -159,6 +159,9 @@ def _answer(item: Any) -> Answer:
         score = None if score is None else float(score)
     except (TypeError, ValueError, OverflowError):
         raise mismatch("score", "a number", score) from None
+    # Other programs' files may use these keys in other ways, so what does not fit is ignored.
+    sentence, meta = item.get("sentence"), item.get("meta")
+    cited = isinstance(sentence, str) and item.get("sentence_span")
     return Answer(
         "" if text is None else as_text(text, "text"),
         [_span(pair) for pair in as_list(spans or [], "spans")],
@@ -168,6 +171,9 @@ def _answer(item: Any) -> Answer:
         generated=item.get("generated") is True,
         ocr=item.get("ocr") is True,
         rival=item.get("rival") is True,
+        sentence=sentence if cited else None,
+        sentence_span=_span(item["sentence_span"]) if cited else None,
+        meta=meta if isinstance(meta, dict) else {},
     )
 
 

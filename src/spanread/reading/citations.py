@@ -1,10 +1,11 @@
-"""Tracing each answer to the document that it quotes."""
+"""Giving each answer what a citation needs: its sentence, and its document's metadata."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import tee
 
-from spanread.records import Answer, BadRecord, Example, Prediction
+from spanread.records import Answer, BadRecord, Document, Example, Prediction
+from spanread.text.sentences import cited_sentence
 
 
 class _SharedName(str):
@@ -13,7 +14,8 @@ class _SharedName(str):
     position: int
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _SharedName) and other.position == self.position
+        same_document = isinstance(other, _SharedName) and other.position == self.position
+        return same_document and str(other) == str(self)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -26,7 +28,7 @@ def read_cited(
     read: Callable[[Iterable[Example | BadRecord]], Iterator[Prediction]],
     records: Iterable[Example | BadRecord],
 ) -> Iterator[Prediction]:
-    """The predictions of `read`, with each answer traced to its document.
+    """The predictions of `read`, in which each answer has its sentence and metadata.
 
     Readers find an answer's document by its name, and the chunks of one file share a name. So
     names are made distinct for `read`, and the answers get the original ones back.
@@ -34,8 +36,7 @@ def read_cited(
     asked, again = tee(records)
     for prediction, record in zip(read(map(_distinct, asked)), again, strict=True):
         if isinstance(record, Example) and prediction.answers:
-            answers = [_cited(answer, record) for answer in prediction.answers]
-            yield replace(prediction, answers=answers)
+            yield replace(prediction, answers=list(_cited(prediction.answers, record.sources)))
         else:
             yield prediction
 
@@ -53,7 +54,19 @@ def _distinct(record: Example | BadRecord) -> Example | BadRecord:
     return replace(record, documents=tuple(documents))
 
 
-def _cited(answer: Answer, example: Example) -> Answer:
-    if isinstance(answer.document, _SharedName):
-        return replace(answer, document=example.documents[answer.document.position].name)
-    return answer
+def _cited(answers: list[Answer], sources: tuple[Document, ...]) -> Iterator[Answer]:
+    named = {document.name: document for document in sources}
+    for answer in answers:
+        source: Document | None
+        if isinstance(answer.document, _SharedName):
+            source = sources[answer.document.position]
+            answer = replace(answer, document=source.name)
+        elif len(sources) == 1:
+            source = sources[0]
+        else:  # An option that was chosen without evidence is from none of them.
+            source = named.get(answer.document) if answer.spans else None
+        if source is not None:
+            span = cited_sentence(source.text, answer.spans) if answer.spans else None
+            sentence = source.text[slice(*span)] if span else None
+            answer = replace(answer, sentence=sentence, sentence_span=span, meta=dict(source.meta))
+        yield answer

@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from functools import cached_property
 from itertools import chain
 from logging.handlers import BufferingHandler
@@ -38,7 +38,7 @@ _UNLIKELY, _UNLIKELY_RUNNER_UP = 0.05, 0.5
 
 
 class DocumentForm(BaseModel):
-    """Each field of a Document, as `open_file` gave it to the page."""
+    """A file's Document, as `open_file` gave it to the page."""
 
     text: str
     name: str | None = Field(None, max_length=1000)
@@ -53,7 +53,7 @@ class DocumentForm(BaseModel):
         for offsets in chain([self.page_starts], self.headings, self.running):
             if (edges := [0, *offsets, len(self.text)]) != sorted(edges):
                 raise DataError("The document's offsets do not fit its text. Open the file again.")
-        return Document(**{field.name: getattr(self, field.name) for field in fields(Document)})
+        return Document(**{name: getattr(self, name) for name in DocumentForm.model_fields})
 
 
 class Form(DocumentForm, schemas.Options):

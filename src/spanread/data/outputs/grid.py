@@ -97,7 +97,7 @@ class Review:
         if not cell.text:
             return 1 - self._filled[cell.field] / self._count / 2
         unsettled = cell.field.type == "date" and not all(a.value for a in cell.answers)
-        if unsettled or any(answer.ocr or answer.generated for answer in cell.answers):
+        if unsettled or any(a.ocr or a.generated or a.rival for a in cell.answers):
             return 0
         return min((a.score for a in cell.answers if a.score is not None), default=1)
 
