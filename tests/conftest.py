@@ -1,3 +1,4 @@
+import os
 from functools import cache
 
 import pytest
@@ -6,6 +7,10 @@ import tiny
 from hypothesis import HealthCheck, settings
 
 from spanread import Reader, train
+
+# No test may send usage statistics or traces. Haystack reads its setting when it is imported.
+os.environ["HAYSTACK_TELEMETRY_ENABLED"] = "False"
+os.environ["LANGSMITH_TRACING_V2"] = "false"
 
 # Neither chance nor a busy machine is a reason for a test to fail.
 settings.register_profile(
