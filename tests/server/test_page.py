@@ -34,6 +34,9 @@ def dictate(example):
     if example.question == "half":
         size = len(example.sources[0].text)
         return replace(echo(example), read=0.5, unread=((0, size // 2, size),))
+    if example.question == "rent":
+        found = [Answer.quote(example.sources[0], [span], 0.45) for span in [(8, 10), (29, 31)]]
+        return Prediction(example.id, [replace(one, rival=True) for one in found])
     if example.question == "three":
         scored = ((0, 3), 0.9), ((4, 8), 0.7), ((9, 14), 0.001)
         return Prediction(example.id, [Answer.quote(example.sources[0], [a], b) for a, b in scored])
@@ -480,3 +483,11 @@ def test_a_trained_choice_model(page, trained):
     expect(page.locator(".answer:not(.unlikely)")).to_contain_text(re.compile("milk.*Option 2"))
     expect(page.locator(".answer.unlikely")).to_have_count(2)
     assert marked(page) == []
+
+
+def test_both_rivals_are_shown_and_neither_as_unlikely(page):
+    ask(page, "rent", text="Rent is $5. It is amended to $7.")
+    expect(page.locator(".answer .quiet")).to_have_text(
+        ["The text also gives a different answer"] * 2
+    )
+    expect(page.locator(".answer.unlikely")).to_have_count(0)

@@ -368,12 +368,15 @@ def test_the_openapi_document_describes_the_api_alone(key):
     with serving(Dictated(), key=key) as client:
         document = client.get("/openapi.json").json()
     operation = document["paths"][PATH]["post"]
-    assert set(document["paths"]) == {PATH, "/health"}
+    assert set(document["paths"]) == {PATH, "/health", "/v1/collections", "/v1/collections/{name}"}
     assert {"top_k", "exact"} <= {parameter["name"] for parameter in operation["parameters"]}
     assert operation["requestBody"]["required"]
     assert {"200", "413", "422", "500", "502", "503"} <= set(operation["responses"])
     assert operation.get("security") == (key and [{"key": []}])
-    assert set(document["components"]["schemas"]) == {"Example", "Prediction", "Answer", "Failure"}
+    assert set(document["components"]["schemas"]) == {
+        *("Example", "Prediction", "Answer", "Failure"),
+        *("Collection", "NewCollection", "Document"),
+    }
     assert "ocr" in document["components"]["schemas"]["Answer"]["properties"]
 
 

@@ -39,7 +39,7 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """Every POST needs the key, if there is one. A GET needs none, as it returns no user text."""
+    """Every request needs the key, if there is one, but a GET that returns nothing of any user."""
 
     def __init__(self, app: ASGIApp, key: str | None, local: bool, paths: Container[str]) -> None:
         self._app, self._key, self._local, self._paths = app, key, local, paths
@@ -61,7 +61,7 @@ class Guard:
 
         refusal = None
         try:
-            self._check(scope["method"], Headers(scope=scope))
+            self._check(scope["method"], scope["path"], Headers(scope=scope))
             await self._app(scope, receive, reply)
         except ClientDisconnect:
             pass
@@ -79,17 +79,19 @@ class Guard:
             response = JSONResponse({"error": message}, code, _STATUS_HEADERS.get(code))
             await response(scope, receive, reply)
         # A client may have put its text in a query or a path, so only known paths are named.
-        path = scope["path"] if scope["path"] in self._paths else "(another path)"
+        path = getattr(scope.get("route"), "path", scope["path"])
+        path = path if path in self._paths else "(another path)"
         milliseconds = 1000 * (time.perf_counter() - began)
         logger.info("%s %s %s %.0f ms", scope["method"], path, status or "gone", milliseconds)
         return None
 
-    def _check(self, method: str, headers: Headers) -> None:
+    def _check(self, method: str, path: str, headers: Headers) -> None:
         if self._local and not is_loopback(_host_name(headers.get("host", ""))):
             raise Refusal(403, "This server answers only to localhost and loopback addresses.")
         if _cross_origin(method, headers):
             raise Refusal(403, "Calls from the pages of other origins are refused.")
-        if self._key and method == "POST":
+        public = method in ("GET", "HEAD") and not path.startswith("/v1/")
+        if self._key and not public:
             scheme, _, given = headers.get("authorization", "").partition(" ")
             right = hmac.compare_digest(given.strip().encode("latin-1"), self._key.encode())
             if not (right and scheme.lower() == "bearer"):

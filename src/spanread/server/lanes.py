@@ -15,7 +15,8 @@ from spanread.models.machine import cores, release_memory
 from spanread.reading.reader import BaseReader
 from spanread.reading.stopping import abandoned
 from spanread.records import Example
-from spanread.server.answers import Task
+from spanread.server.answers import Question, Task
+from spanread.server.collections import uses_index
 from spanread.server.limits import busy
 
 T = TypeVar("T")
@@ -23,6 +24,8 @@ T = TypeVar("T")
 # A request's size is the characters of each question and of all the text that it reads.
 SHORT, HUGE = 20_000, 1_000_000
 _LEAST_TEXT = 200
+# About as much of an indexed collection as one question reads.
+_INDEXED = 40_000
 
 
 @dataclass(eq=False)
@@ -114,7 +117,7 @@ class ReadingLanes:
     def __init__(
         self, work: Callable[[list[Task]], list[Response]], reader: BaseReader, queue: int
     ) -> None:
-        threads = max(2, cores())
+        self._reader, threads = reader, max(2, cores())
         # An LLM's requests spend their time waiting, and should not wait for each other.
         self._short = (
             Lane(work, threads, queue, batch_size=SHORT)
@@ -125,11 +128,18 @@ class ReadingLanes:
         self._huge = Lane(work, 1, queue, frees_memory=True)
 
     async def run(self, task: Task, request: Request) -> Response:
-        size = sum(_size(record) for record, _ in task.questions if isinstance(record, Example))
+        size = sum(_size(question, self._reader) for question in task.questions)
         lane = self._short if size <= SHORT else self._long if size <= HUGE else self._huge
         return await lane.run(task, request, size)
 
 
-def _size(example: Example) -> int:
+def _size(question: Question, reader: BaseReader) -> int:
+    if not isinstance(example := question.record, Example):
+        return 0
     length = len(example.question) + sum(map(len, example.choices or []))
+    if collection := question.collection:
+        whole = collection.characters + (length + _LEAST_TEXT) * len(collection.documents)
+        options = reader.options.replace(**question.options)
+        indexed = uses_index(reader, options) and not (example.multi or example.choices)
+        return min(whole, length + _INDEXED) if indexed else whole
     return sum(length + max(_LEAST_TEXT, len(source.text)) for source in example.sources)

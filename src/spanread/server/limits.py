@@ -7,16 +7,21 @@ KEY_VARIABLE = "SPANREAD_API_KEY"
 
 @dataclass(frozen=True)
 class Limits:
-    """The size of one request, how many may wait in each lane, and the memory for all grids."""
+    """A request's size, each lane's queue, the memory for all grids, and all collections' text."""
 
     body_mb: int = 20
     questions: int = 1000
     queue: int = 64
     grid_mb: int = 4000
+    collections_mb: int = 100
 
     @property
     def body_bytes(self) -> int:
         return self.body_mb * 10**6
+
+    @property
+    def collections_bytes(self) -> int:
+        return self.collections_mb * 10**6
 
 
 class Refusal(Exception):

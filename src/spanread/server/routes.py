@@ -7,25 +7,25 @@ from importlib.metadata import version
 from importlib.resources import files
 from typing import Any, TypeVar
 
-from fastapi import Body, Depends, FastAPI, Query, Request, Response
+from fastapi import Body, Depends, FastAPI, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
-from starlette.routing import Route
+from starlette.routing import Match, Route
 
 from spanread.documents.loading import SUFFIXES
 from spanread.errors import DataError
 from spanread.reading.reader import BaseReader
 from spanread.records import Prediction
-from spanread.server import answers, grid, page, schemas
+from spanread.server import answers, collections, grid, page, schemas
 from spanread.server import grid_forms as forms
 from spanread.server.bodies import Bodies
 from spanread.server.guard import Guard
 from spanread.server.lanes import Lane, ReadingLanes
-from spanread.server.limits import Limits
+from spanread.server.limits import Limits, Refusal
 from spanread.text.highlight import CSS
 from spanread.text.values.types import KINDS
 
@@ -42,6 +42,7 @@ _MEDIA_TYPES = {
     "svg": "image/svg+xml",
 }
 _SAMPLE = {"question": "Where does the kiln stand?", "context": "The kiln stands in Old Lowick."}
+_NAME, _DOCUMENTS = Path(), Body()
 _OPTIONS, _EXAMPLES = Query(), Body(openapi_examples={"One example": {"value": _SAMPLE}})
 
 
@@ -70,8 +71,12 @@ def create_app(
     key: str | None = None,
     local: bool = True,
     private: Sequence[str] = (),
+    fixed: Sequence[collections.Collection] = (),
 ) -> FastAPI:
-    """`local` checks the Host header. No reply gives the paths and addresses in `private`."""
+    """`local` checks the Host header. No reply gives the paths and addresses in `private`.
+
+    The `fixed` collections are indexed now, and no request can change them.
+    """
     app = FastAPIOffline(
         title="spanread",
         version=version("spanread"),
@@ -91,6 +96,8 @@ def create_app(
     file_lane = Lane(_call_each, 1, limits.queue, frees_memory=True)
     learning_lane = Lane(_call_each, 1, limits.queue, frees_memory=True)
     editing_lane = Lane(_call_each, 2, limits.queue)
+    collection_lane = Lane(_call_each, 1, limits.queue, frees_memory=True)
+    loaded = collections.Collections(reader, limits, fixed)
     learning = grid.Learning(reader, limits, private)
 
     async def answer(
@@ -104,8 +111,38 @@ def create_app(
             return Json(rows if listed else rows[0], answers.status(predictions, reader))
 
         async with bodies.read(request) as body:
-            questions, listed = await _parsed(answers.parse, body, request.query_params, limits)
+            query = request.query_params
+            questions, listed = await _parsed(answers.parse, body, query, limits, loaded)
             return await lanes.run(answers.Task(questions, reply), request)
+
+    async def list_collections(request: Request) -> Response:
+        return Json([collection.describe() for collection in loaded.all()])
+
+    async def get_collection(request: Request, name: str = _NAME) -> Response:
+        if not (collection := loaded.get(request.path_params["name"])):
+            raise Refusal(404, collections.UNKNOWN)
+        return Json(collection.describe())
+
+    async def put_collection(
+        request: Request, name: str = _NAME, documents: schemas.NewCollection = _DOCUMENTS
+    ) -> Response:
+        def put() -> Response:
+            collection = collections.parse(request.path_params["name"], body)
+            status, reply = 200 if loaded.get(collection.name) else 201, collection.describe()
+            if problem := loaded.put(collection):
+                reply["warning"] = answers.redacted(private, problem)
+            return Json(reply, status)
+
+        async with bodies.read(request) as body:
+            return await collection_lane.run(put, request)
+
+    async def delete_collection(request: Request, name: str = _NAME) -> Response:
+        def delete() -> Response:
+            loaded.delete(request.path_params["name"])
+            return Response(status_code=204)
+
+        async with bodies.read(request):
+            return await collection_lane.run(delete, request)
 
     async def page_answers(request: Request) -> Response:
         async def lines() -> AsyncIterator[bytes]:
@@ -132,16 +169,25 @@ def create_app(
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    app.router.add_api_route(
-        "/v1/answers",
-        answer,
-        methods=["POST"],
-        operation_id="answer",
-        summary="Answer one example, or a list",
-        responses=schemas.RESPONSES,
-        dependencies=[Depends(HTTPBearer(scheme_name="key"))] if key else [],
-        route_class_override=_SelfParsingRoute,
-    )
+    def add_api_route(method: str, path: str, endpoint: Callable[..., Any], summary: str) -> None:
+        responses = schemas.RESPONSES[endpoint.__name__]
+        app.router.add_api_route(
+            path,
+            endpoint,
+            methods=[method],
+            operation_id=endpoint.__name__,
+            summary=summary,
+            status_code=min(map(int, responses)),
+            responses=responses,
+            dependencies=[Depends(HTTPBearer(scheme_name="key"))] if key else [],
+            route_class_override=_SelfParsingRoute,
+        )
+
+    add_api_route("POST", "/v1/answers", answer, "Answer one example, or a list")
+    add_api_route("GET", "/v1/collections", list_collections, "List the collections")
+    add_api_route("GET", "/v1/collections/{name}", get_collection, "Describe a collection")
+    add_api_route("PUT", "/v1/collections/{name}", put_collection, "Load a collection")
+    add_api_route("DELETE", "/v1/collections/{name}", delete_collection, "Delete a collection")
     app.add_route("/page/answers", page_answers, ["POST"])
     app.add_route("/page/file", page_file, ["POST"])
     add_grid_route(grid.fields, forms.FieldsForm, editing_lane)
@@ -196,5 +242,10 @@ async def _streamed(lines: AsyncIterator[bytes]) -> Response:
 
 async def _failure(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return Json({"error": f"{error.detail}. See /docs."}, error.status_code, error.headers)
+        headers = dict(error.headers or {})
+        if "Allow" in headers:  # Starlette gives the methods of only the path's first route.
+            routes = [r for r in request.app.routes if r.matches(request.scope)[0] is Match.PARTIAL]
+            if methods := {method for route in routes for method in route.methods}:
+                headers["Allow"] = ", ".join(sorted(methods))
+        return Json({"error": f"{error.detail}. See /docs."}, error.status_code, headers)
     return Json({"error": str(error)}, 422)

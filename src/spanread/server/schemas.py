@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, SkipValidation, ValidationError
 
 from spanread.errors import DataError
 from spanread.server.limits import Limits, Refusal
@@ -37,10 +37,12 @@ class Example(Options):
     model_config = ConfigDict(extra="ignore")
 
     question: str = Field(min_length=1, examples=["Where does the kiln stand?"])
-    context: str | Contexts = Field(
+    context: str | Contexts | None = Field(
+        None,
         description="The text, or several texts for one ranking.",
         examples=["The kiln stands in Old Lowick."],
     )
+    collection: str | None = Field(None, description="A collection to ask, in place of `context`.")
     id: str | int | None = Field(None, description="Comes back in the prediction.")
     choices: Choices | None = Field(
         None, validation_alias=AliasChoices("choices", "options", "choice")
@@ -64,11 +66,16 @@ class Answer(BaseModel):
     choice: int | None = Field(
         None, description="The chosen option's position, from 0. Any `spans` are its evidence."
     )
-    document: str | int | None = Field(None, description="The position of its text, in a list.")
+    document: str | int | None = Field(
+        None, description="Its document's name in a collection, or else its position."
+    )
     page: int | None = Field(None, description="Its page, from 1, if the text has pages.")
     ocr: bool = Field(False, description="It is on a scanned page, and may have been misread.")
     generated: bool = Field(False, description="An LLM's own words; `spans` is its evidence.")
     rival: bool = Field(False, description="The text also supports another answer in this list.")
+    sentence: str | None = Field(None, description="The sentence that holds it, for a citation.")
+    sentence_span: tuple[int, int] | None = Field(None, description="The offsets of `sentence`.")
+    meta: dict[str, Any] = Field({}, description="Its document's metadata, in a collection.")
 
 
 class Prediction(BaseModel):
@@ -79,24 +86,74 @@ class Prediction(BaseModel):
     error: str | None = Field(None, description="In place of `answers`, if the example failed.")
 
 
+class Document(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    text: str
+    name: str | None = Field(None, max_length=1000, description="Such as its file's name.")
+    title: str | None = Field(None, max_length=1000)
+    meta: dict[str, Any] | None = Field(None, description="Comes back on each of its answers.")
+
+
+class NewCollection(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    # Each is validated apart, so that an error can give its position.
+    documents: list[SkipValidation[str | Document]] = Field(
+        min_length=1,
+        max_length=100_000,
+        examples=[[{"name": "kiln.txt", "text": "The kiln stands in Old Lowick."}]],
+    )
+
+
+class Collection(BaseModel):
+    name: str
+    documents: int
+    characters: int
+    bytes: int = Field(description="What it counts towards the server's limit.")
+    fixed: bool = Field(description="It is from --documents, and cannot be changed.")
+    unread: list[str] = Field(description="The files in its folder that could not be read.")
+    warning: str | None = Field(None, description="After a PUT, why a trial question failed.")
+
+
 class Failure(BaseModel):
     error: str
 
 
-_FAILED = Failure | list[Prediction]
-RESPONSES: dict[int | str, dict[str, Any]] = {
-    status: {"model": model, "description": description}
-    for status, model, description in [
-        (200, Prediction | list[Prediction], "A prediction for each example. Some may be errors."),
+def _responses(*own: tuple[int, Any, str]) -> dict[int | str, dict[str, Any]]:
+    """A route's own responses, and the refusals that any route may give."""
+    shared = [
         (401, Failure, "The key is missing or wrong."),
         (403, Failure, "The Host header or the origin is refused."),
         (408, Failure, "The body came too slowly."),
         (413, Failure, "The body is too large."),
+        (422, Failure, "The request is faulty."),
+        (503, Failure, "The queue is full."),
+    ]
+    rows = sorted([*shared, *own], key=lambda row: row[0])
+    return {status: {"model": model, "description": words} for status, model, words in rows}
+
+
+_FAILED = Failure | list[Prediction]
+_UNKNOWN = 404, Failure, "There is no such collection."
+_FIXED = 409, Failure, "The collection is from --documents."
+RESPONSES = {
+    "answer": _responses(
+        (200, Prediction | list[Prediction], "A prediction for each example. Some may be errors."),
         (422, _FAILED, "The request is faulty, or every example failed."),
         (500, _FAILED, "The server or its model is at fault."),
         (502, _FAILED, "Every example failed, and an LLM's endpoint is at fault."),
-        (503, Failure, "The queue is full."),
-    ]
+    ),
+    "list_collections": _responses((200, list[Collection], "The collections, by name.")),
+    "get_collection": _responses((200, Collection, "The collection."), _UNKNOWN),
+    "put_collection": _responses(
+        (200, Collection, "It has replaced the collection of that name."),
+        (201, Collection, "It is ready for questions."),
+        (404, Failure, "The name has a slash in it."),
+        (413, Failure, "The body is too large, or there is no room for the collection."),
+        _FIXED,
+    ),
+    "delete_collection": _responses((204, None, "It is deleted."), _UNKNOWN, _FIXED),
 }
 
 

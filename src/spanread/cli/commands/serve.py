@@ -9,6 +9,7 @@ import click
 
 import spanread
 from spanread.cli.data_options import (
+    ENCODING,
     count_option,
 )
 from spanread.cli.reading_options import reading_options
@@ -18,7 +19,19 @@ from spanread.server.limits import KEY_VARIABLE, Limits
 _limit = partial(count_option, show_default=True)
 
 
-@click.command("serve")
+def _named_folders(
+    _context: click.Context, _option: click.Parameter, values: tuple[str, ...]
+) -> list[tuple[str, Path]]:
+    folders = []
+    for value in values:
+        name, _, path = value.partition("=")
+        if not path or os.path.exists(value):  # noqa: PTH110
+            name, path = Path(os.path.abspath(value)).name, value  # noqa: PTH100
+        folders.append((name, Path(path).expanduser()))
+    return folders
+
+
+@click.command("serve", params=[ENCODING])
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port",
@@ -27,6 +40,14 @@ _limit = partial(count_option, show_default=True)
     show_default=True,
     metavar="PORT",
     help="0 takes any that is free.",
+)
+@click.option(
+    "--documents",
+    "folders",
+    multiple=True,
+    metavar="[NAME=]FOLDER",
+    callback=_named_folders,
+    help="Load documents once, as a collection with the folder's name. Repeatable.",
 )
 @click.option(
     "--multilingual",
@@ -53,10 +74,17 @@ _limit = partial(count_option, show_default=True)
     default=Limits.grid_mb,
     help="The memory for the encoded documents of the page's grids.",
 )
+@_limit(
+    "--max-collections-mb",
+    "collections_mb",
+    default=Limits.collections_mb,
+    help="The text in all the collections together.",
+)
 @reading_options
 def command(
     host: str,
     port: int,
+    folders: list[tuple[str, Path]],
     multilingual: bool,
     options_model: bool,
     reading: dict[str, Any],
@@ -64,16 +92,19 @@ def command(
 ) -> None:
     """Answer over HTTP, and in a page for the browser.
 
-    Serves the page at /, POST /v1/answers, GET /health and the API's documentation at /docs.
-    Any address but loopback needs an API key, in the environment variable SPANREAD_API_KEY.
+    Serves the page at /, POST /v1/answers, /v1/collections, GET /health and the API's
+    documentation at /docs. Any address but loopback needs an API key, in the environment
+    variable SPANREAD_API_KEY.
 
     \b
     Examples:
       spanread serve
       spanread serve --model my-run --port 9000
+      spanread serve --documents contracts/
       SPANREAD_API_KEY=... spanread serve --host 0.0.0.0
     """
     require("serve", "The server", "fastapi", "fastapi_offline", "uvicorn")
+    from spanread.server.collections import load_folders
     from spanread.server.guard import is_loopback
     from spanread.server.routes import create_app
     from spanread.server.running import bind, run, warm_up, with_models_open
@@ -85,11 +116,13 @@ def command(
     if key and not (key.isascii() and key.isprintable()):
         raise DataError(f"{KEY_VARIABLE} cannot go in an HTTP header. Use printable ASCII.")
     with bind(host, port, key) as bound:
+        limited = Limits(**limits)
+        fixed = load_folders(folders, limited)
         reader = with_models_open(spanread.Reader.load(**reading), multilingual, options_model)
         if "llm" not in reading:
             warm_up(reader)
         local, private = is_loopback(host), _private_prefixes(reading)
-        app = create_app(reader, Limits(**limits), key=key, local=local, private=private)
+        app = create_app(reader, limited, key=key, local=local, private=private, fixed=fixed)
         run(app, bound)
 
 
