@@ -3,6 +3,7 @@
 import builtins
 import io
 import os
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -121,6 +122,63 @@ def test_reading_goes_on_in_smaller_batches_when_memory_runs_out(tiny_model, mon
     room = 20
     with pytest.raises(ModelError, match="out of memory on one window"):
         runtime.run(batch)
+
+
+@pytest.fixture
+def half(tiny_model, monkeypatch):
+    """Reads as on an accelerator. `fault` changes what the model gives in float16."""
+    folder, forward = ModelFolder.open(tiny_model), torch_runtime.forward
+    texts = [folder.tokenizer("tea " * count) for count in range(30, 33)]
+    batch = [window.inputs for window in folder.windowing().windows("what", texts)]
+    runtime = torch_runtime.TorchRuntime(torch_runtime.load_model(folder), folder, half=True)
+    state = SimpleNamespace(fault=lambda x: x, windows={torch.float16: 0, torch.float32: 0})
+
+    def watched(model, group, first):
+        found = forward(model, group, first)
+        state.windows[found.dtype] += len(group)
+        return state.fault(found) if found.dtype == torch.float16 else found
+
+    def read(*allowed):
+        given = [replace(inputs, int8=one) for one in allowed for inputs in batch]
+        return np.vstack(runtime.run(given)).reshape(len(allowed), -1)
+
+    state.read, [state.exact] = read, read(False)
+    monkeypatch.setattr(torch_runtime, "forward", watched)
+    monkeypatch.setattr(torch_runtime, "_MOST_HALF_ERROR", 0.02)  # A random model is sensitive.
+    return state
+
+
+def test_half_precision_is_checked_on_the_first_windows_and_never_used_for_exact_ones(half):
+    *quick, exact = half.read(*[True] * 20, False)
+    np.testing.assert_array_equal(exact, half.exact)
+    assert 0 < np.std(quick - exact) < 0.02 * np.std(exact)
+    assert half.windows == {torch.float16: 60, torch.float32: 32 + 3}
+
+
+def unsupported(_):
+    raise RuntimeError("value cannot be converted to type at::Half without overflow")
+
+
+@pytest.mark.parametrize(
+    ("fault", "earlier"), [(lambda x: x * 1.1, 0), (unsupported, 0), (lambda x: x * np.inf, 20)]
+)
+def test_half_precision_is_given_up_if_it_disagrees_fails_or_overflows(half, fault, earlier):
+    if earlier:
+        half.read(*[True] * earlier)
+    half.fault = fault
+    for _ in range(2):
+        np.testing.assert_array_equal(half.read(True)[0], half.exact)
+    assert half.windows[torch.float16] == 3 * (earlier + 1)
+
+
+def test_half_precision_goes_on_in_smaller_batches_when_memory_runs_out(half):
+    def cramped(found):
+        if len(found) > 1:
+            raise torch.OutOfMemoryError
+        return found
+
+    half.fault = cramped
+    assert 0 < np.std(half.read(True) - half.exact) < 0.02 * np.std(half.exact)
 
 
 def test_a_model_that_does_not_fit_its_device_is_named():

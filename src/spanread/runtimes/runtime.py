@@ -52,7 +52,8 @@ def open_runtime(
 
         chosen = devices.choose_device(device)
         devices.limit_threads()
-        runtime = torch.TorchRuntime(devices.move(torch.load_model(folder), chosen), folder)
+        model = devices.move(torch.load_model(folder), chosen)
+        runtime = torch.TorchRuntime(model, folder, half=chosen.type != "cpu")
     # Read all else that a reader needs now, so that it is sure to belong to the same weights.
     _ = folder.tokenizer, folder.card
     folder.check_unchanged()

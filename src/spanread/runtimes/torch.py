@@ -21,6 +21,9 @@ from spanread.text.inputs import HIDDEN, Floats, Inputs
 
 log = logging.getLogger("spanread")
 
+# This many windows are read in both precisions. float16 is kept if its relative error is small.
+_CHECKED_WINDOWS, _MOST_HALF_ERROR = 32, 0.005
+
 
 @contextmanager
 def quiet_transformers() -> Iterator[None]:
@@ -152,10 +155,13 @@ def like_lengths(lengths: Sequence[int], budget: int, padding: float = 0.1) -> I
 
 
 class TorchRuntime:
+    """With `half`, an input that allows int8 is read in float16, while that agrees with float32."""
+
     name = "torch"
 
-    def __init__(self, model: Any, folder: ModelFolder) -> None:
+    def __init__(self, model: Any, folder: ModelFolder, half: bool = False) -> None:
         self._model, self._first_position = model, folder.first_position
+        self._half, self._unchecked = half, _CHECKED_WINDOWS
         self._budget = 2048 if model.device.type == "cpu" else 16384
         self.batch_tokens = 4 * self._budget
         self._lock = threading.Lock()
@@ -166,7 +172,8 @@ class TorchRuntime:
         self._model.eval()
         with torch.inference_mode(), quiet_transformers():
             while todo := [at for at in range(len(batch)) if at not in results]:
-                todo = [at for at in todo if batch[at].hidden_layer == batch[todo[0]].hidden_layer]
+                kinds = {at: (batch[at].hidden_layer, batch[at].int8) for at in todo}
+                todo = [at for at in todo if kinds[at] == kinds[todo[0]]]
                 for group in like_lengths([len(batch[at].ids) for at in todo], self._budget):
                     places = [todo[at] for at in group]
                     if not (outputs := self._outputs([batch[at] for at in places])):
@@ -179,8 +186,7 @@ class TorchRuntime:
         lengths = [len(inputs.ids) for inputs in group]
         try:
             with self._lock:
-                found = forward(self._model, group, self._first_position).float().cpu().numpy()
-            return [rows[:length] for rows, length in zip(found, lengths, strict=True)]
+                return (group[0].int8 and self._in_half(group)) or self._forward(group)
         except RuntimeError as error:
             if not out_of_memory(error):
                 raise
@@ -192,3 +198,27 @@ class TorchRuntime:
         self._budget = min(self._budget, sum(lengths) // 2)
         log.warning("Out of memory. Reading %d tokens at a time.", self._budget)
         return []
+
+    def _forward(self, group: list[Inputs]) -> list[Floats]:
+        found = forward(self._model, group, self._first_position).float().cpu().numpy()
+        return [rows[: len(inputs.ids)] for rows, inputs in zip(found, group, strict=True)]
+
+    def _in_half(self, group: list[Inputs]) -> list[Floats]:
+        """The outputs in float16, or none from the time that it fails, overflows or disagrees."""
+        if not self._half:
+            return []
+        try:
+            with torch.autocast(self._model.device.type, torch.float16):
+                found = self._forward(group)
+        except RuntimeError as error:  # Some models and devices have no float16 operators.
+            if out_of_memory(error):
+                raise
+            found = []
+        self._half = bool(found) and all(np.isfinite(rows).all() for rows in found)
+        if self._half and (checked := group[: self._unchecked]):
+            exact, half = np.vstack(self._forward(checked)), np.vstack(found[: len(checked)])
+            self._half = np.linalg.norm(half - exact) <= _MOST_HALF_ERROR * np.linalg.norm(exact)
+            self._unchecked -= len(checked)
+        if not self._half:
+            log.info("This model does not give the same results in float16, so float32 is used.")
+        return found if self._half else []
