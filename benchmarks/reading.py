@@ -1,49 +1,104 @@
 """Time spanread and its peers in turn on the same weights, with F1 beside each ratio.
 
-    python benchmarks/reading.py DATA [WORK ...] [--model M] [--peers NAME ...] [--questions N]
+    python benchmarks/reading.py DATA [WORK[=QUESTIONS] ...] [--model M] [--peers NAME ...]
 
-Each peer's environment is made on first use, in benchmarks/.peers.
+The peers' environments and exported models are made on first use, which needs the `train` extra.
+They are kept in $BENCHMARK_CACHE, or else in ~/.cache/spanread-benchmarks.
 """
 
 import argparse
 import json
 import logging
+import os
 import random
 import statistics
 import subprocess
 import sys
 import time
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 import spanread
+from spanread.models.folder import ModelFolder
+from spanread.models.hub import CHINESE_MODEL, ENGLISH_MODEL
 
 HERE = Path(__file__).parent
-PEERS = {
+CACHE = Path(os.environ.get("BENCHMARK_CACHE") or Path.home() / ".cache/spanread-benchmarks")
+# The peers that read an exported model, in int8 unless the work is in float32.
+FAST_PEERS = ["onnxruntime", "openvino"]
+# The packages of each peer that needs an environment of its own.
+ENVIRONMENTS = {
+    "openvino": ["openvino", "nncf", "tokenizers<0.24"],
     "pipeline": ["torch==2.13.0", "transformers==4.57.*"],
     "haystack": ["torch==2.13.0", "transformers-haystack==2.*"],
-    "onnxruntime": ["torch==2.13.0", "transformers==4.57.*", "onnx", "onnxruntime"],
 }
-PEERS["onnxruntime_int8"] = PEERS["onnxruntime"]
-ROUNDS = 10
+ROUNDS, CALIBRATION_QUESTIONS = 10, 128
+
+
+@dataclass(frozen=True)
+class Work:
+    file: str
+    questions: int
+    abstain: bool = False
+    singly: bool = False
+    float32: bool = False
+    model: str = ENGLISH_MODEL
+    metric: str = "squad"
+    # The questions on which OpenVINO's int8 is calibrated.
+    calibration: str = "squad/train-v1.1-part.json"
+
+
+SQUAD = "squad/dev-v2.0-text-only.json"
+WORKS = {
+    "short": Work(SQUAD, 2000),
+    "squad2": Work(SQUAD, 2000, abstain=True),
+    "single": Work(SQUAD, 500, singly=True),
+    "float32": Work(SQUAD, 2000, float32=True),
+    "cmrc": Work(
+        "cmrc2018/dev.json",
+        1000,
+        model=CHINESE_MODEL,
+        metric="cmrc",
+        calibration="cmrc2018/train.json",
+    ),
+    "xquad": Work("xquad/en.json", 1190),
+    "papers": Work("covidqa.json", 150),
+    "papers-abstaining": Work("covidqa.json", 150, abstain=True),
+}
 
 
 def python_for(name):
-    if name == "spanread":
+    if (name := name.removesuffix("_float32")) not in ENVIRONMENTS:
         return sys.executable
-    folder = HERE / ".peers" / name.removesuffix("_int8")
-    if not (folder / "installed").exists():
+    if not ((folder := CACHE / name) / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "--quiet", *PEERS[name]], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", *ENVIRONMENTS[name]], check=True)
         (folder / "installed").touch()
     return folder / "bin/python"
 
 
+@cache
+def exported(model, calibration):
+    """The folder in which the fast peers find a model."""
+    target = CACHE / f"model-{ModelFolder.open(model).weights_sha256[:16]}"
+    if not (done := target / "calibration.json").exists():
+        target.mkdir(parents=True, exist_ok=True)
+        subprocess.run([sys.executable, HERE / "export.py", model, target], check=True)
+        sample = random.Random(0).sample(spanread.load(calibration), CALIBRATION_QUESTIONS)
+        done.write_text(json.dumps(as_rows(sample)))
+    return target
+
+
+def as_rows(examples):
+    return [{"question": e.question, "context": e.context} for e in examples]
+
+
 class Worker:
     def __init__(self, name, model):
-        self.name, self.log = name, HERE / ".peers" / f"{name}.log"
-        self.log.parent.mkdir(exist_ok=True)
-        with self.log.open("w") as log:
+        self.name, self.log = name, CACHE / f"{name}.log"
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with self.log.open("a") as log:
             command = [python_for(name), HERE / "worker.py", name, model]
             self.process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
@@ -52,8 +107,8 @@ class Worker:
 
     def read(self, examples, abstain, setting, singly=False):
         """The answers' texts, and the seconds."""
-        rows = [{"question": e.question, "context": e.context} for e in examples]
-        print(json.dumps([rows, abstain, setting, singly]), file=self.process.stdin, flush=True)
+        request = [as_rows(examples), abstain, setting, singly]
+        print(json.dumps(request), file=self.process.stdin, flush=True)
         texts, seconds, self.peak = self._reply()
         return texts, seconds
 
@@ -76,29 +131,39 @@ class Entrant:
     seconds: float = 0.0
 
 
-def race(workers, examples, arguments, abstain=False, singly=False):
-    """Every entrant answers a tenth of the questions in turn, so that all meet the same noise."""
-    ours, *peers = workers
-    entrants = [Entrant("spanread", ours, False)]
-    if arguments.float32:
-        entrants.append(Entrant("spanread without int8", ours, "float32"))
-    if not arguments.no_exact:
-        entrants.append(Entrant("spanread --exact", ours, "exact"))
-    trial = examples[: max(1, min(32, 24_000 // len(examples[0].context)))]
-    warm = [replace(e, context=e.context[:2000]) for e in examples[:4]]
+def entrants_for(work, examples, arguments, worker):
+    """Our readers, and each peer with its fastest setting. All have been warmed up."""
+    model, suffix = arguments.model or work.model, "_float32" * work.float32
+    named = worker(f"spanread{suffix}", model)
+    entrants = [Entrant("spanread, model named", named, False)]
+    if not arguments.model:
+        default = Entrant("spanread", worker(f"spanread{suffix}", ""), False)
+        entrants = [default, *entrants] if model == ENGLISH_MODEL else [default]
+    if arguments.exact:
+        entrants.append(Entrant("spanread --exact", named, True))
+    warm = [replace(e, context=e.context[1:2000]) for e in examples[:4]]
     for entrant in entrants:
-        ours.read(warm, abstain, entrant.setting, singly)
-    for peer in peers:
-        peer.read(warm, abstain, peer.settings[0])
-        choices = peer.settings[:1] if singly else peer.settings
-        best = (
-            choices[0]
-            if len(choices) == 1
-            else min(choices, key=lambda s, p=peer: p.read(trial, abstain, s)[1])
-        )
-        entrants.append(
-            Entrant(f"{peer.name} (batch {best or 1})", peer, best, arguments.peer_share)
-        )
+        # The default reader opens its model for verdicts at the first yes/no question.
+        yes_no = [replace(warm[0], question="Is it true?")] * (model == ENGLISH_MODEL)
+        entrant.worker.read(warm + yes_no, work.abstain, entrant.setting, work.singly)
+    trial = examples[: max(2, min(24, 12_000 // len(examples[0].context)))]
+    for name in arguments.peers:
+        if name in FAST_PEERS:
+            peer = worker(name + suffix, exported(model, arguments.data / work.calibration))
+        else:
+            peer = worker(name, model)
+        seconds = {}
+        for setting in peer.settings:
+            peer.read(warm, work.abstain, setting, work.singly)
+            seconds[setting] = peer.read(trial, work.abstain, setting, work.singly)[1]
+        print(name, "in a trial:", *(f"{s}, {len(trial) / t:.1f}/s;" for s, t in seconds.items()))
+        best = min(seconds, key=seconds.get)
+        entrants.append(Entrant(f"{name} ({best})", peer, best, arguments.peer_share))
+    return entrants
+
+
+def race(entrants, examples, work):
+    """Every entrant answers a tenth of the questions in turn, so that all meet the same noise."""
     for turn in range(ROUNDS):
         part = examples[len(examples) * turn // ROUNDS : len(examples) * (turn + 1) // ROUNDS]
         for entrant in entrants[:: -1 if turn % 2 else 1]:
@@ -107,25 +172,27 @@ def race(workers, examples, arguments, abstain=False, singly=False):
                 if entrant.share < 1
                 else part
             )
-            texts, seconds = entrant.worker.read(some, abstain, entrant.setting, singly)
+            texts, seconds = entrant.worker.read(some, work.abstain, entrant.setting, work.singly)
             entrant.texts |= dict(zip((e.id for e in some), texts, strict=True))
             entrant.seconds += seconds
-    report(entrants, examples)
+    report(entrants, examples, work.metric)
 
 
-def report(entrants, examples):
+def report(entrants, examples, metric="squad"):
+    """Ratios are to the fastest peer."""
+
     def rate(entrant):
         return len(entrant.texts) / entrant.seconds
 
-    base = next((e for e in entrants if e.label.startswith("pipeline")), entrants[-1])
-    print(f"{'':<26}{'questions':>10}{'per s':>8}{'ratio':>8}{'F1':>7}   first less this")
+    base = max([e for e in entrants if not e.label.startswith("spanread")] or entrants, key=rate)
+    print(f"{'':<32}{'questions':>10}{'per s':>8}{'ratio':>8}{'F1':>7}   first less this")
     for entrant in entrants:
         asked = [e for e in examples if e.id in entrant.texts]
         ours = {e.id: entrants[0].texts[e.id] for e in asked}
-        paired = spanread.evaluate(asked, ours, "squad", compare=entrant.texts).comparison
+        paired = spanread.evaluate(asked, ours, metric, compare=entrant.texts).comparison
         low, high = paired.intervals["f1"]
         print(
-            f"{entrant.label:<26}{len(asked):>10}{rate(entrant):>8.2f}"
+            f"{entrant.label:<32}{len(asked):>10}{rate(entrant):>8.2f}"
             f"{rate(entrant) / rate(base):>7.2f}x{paired.scores['f1']:>7.2f}   "
             f"{paired.differences['f1']:+.2f} [{low:+.2f}, {high:+.2f}]",
             flush=True,
@@ -145,7 +212,7 @@ def start_up(names, model):
             [sys.executable, "-m", "spanread", *command], check=True, capture_output=True
         )
 
-    names = [name for name in names if "onnx" not in name]  # Those export as they start.
+    names = [name for name in names if name not in FAST_PEERS]  # Those need an export first.
     seconds = {name: [] for name in names}
     for _ in range(5):
         for name in names:
@@ -164,20 +231,12 @@ def start_up(names, model):
         )
 
 
-def questions(data, work, count):
-    def sample(examples, default):
-        size = min(len(examples), count or default)
-        return [examples[at] for at in sorted(random.Random(0).sample(range(len(examples)), size))]
-
-    if work in ("xquad", "single"):
-        return sample(spanread.load(data / "xquad/en.json"), 1190 if work == "xquad" else 100)
-    if work in ("short", "squad2"):
-        examples = spanread.load(data / "squad/dev-v2.0-text-only.json")
-        return sample([e for e in examples if e.answers or work == "squad2"], 2000)
-    examples = sample(spanread.load(data / "covidqa.json"), 150)
-    if (
-        work == "papers-abstaining"
-    ):  # Every fifth question is put to a paper from far down the list.
+def questions(data, name, count):
+    work = WORKS[name]
+    examples = [e for e in spanread.load(data / work.file) if e.answers or work.abstain]
+    size = min(len(examples), count or work.questions)
+    examples = [examples[at] for at in sorted(random.Random(0).sample(range(len(examples)), size))]
+    if name == "papers-abstaining":  # Every fifth question is put to a paper far down the list.
         for at in range(0, len(examples), 5):
             other = examples[(at + len(examples) // 2) % len(examples)]
             examples[at] = replace(examples[at], context=other.context, answers=[])
@@ -185,33 +244,24 @@ def questions(data, work, count):
 
 
 def main():
-    works = ["start", "single", "xquad", "short", "squad2", "papers", "papers-abstaining"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("works", nargs="*", metavar="WORK", help=" ".join(works))
-    parser.add_argument("--model", default="deepset/tinyroberta-squad2")
-    parser.add_argument("--peers", nargs="*", default=list(PEERS), choices=list(PEERS))
-    parser.add_argument("--questions", type=int, help="How many to sample.")
-    parser.add_argument(
-        "--peer-share", type=float, default=1.0, help="Time peers on only this share."
-    )
-    parser.add_argument("--no-exact", action="store_true", help="Leave out spanread --exact.")
-    parser.add_argument("--float32", action="store_true", help="Also time skimming without int8.")
+    parser.add_argument("works", nargs="*", metavar="WORK", help=" ".join(["start", *WORKS]))
+    parser.add_argument("--model", help="Without it, the default reader is timed too.")
+    peers = sorted({*FAST_PEERS, *ENVIRONMENTS})
+    parser.add_argument("--peers", nargs="*", default=FAST_PEERS, choices=peers)
+    parser.add_argument("--peer-share", type=float, default=1.0, help="Time peers on this share.")
+    parser.add_argument("--exact", action="store_true", help="Also time spanread --exact.")
     arguments = parser.parse_args()
     logging.getLogger("spanread").setLevel(logging.ERROR)
-    names, workers = ["spanread", *arguments.peers], []
-    for work in arguments.works or works:
-        print(f"\n{work}: {arguments.model}", flush=True)
-        if work == "start":
-            start_up(names, arguments.model)
-            continue
-        workers = workers or [Worker(name, arguments.model) for name in names]
-        examples = questions(arguments.data, work, arguments.questions)
-        race(
-            workers, examples, arguments, work in ("squad2", "papers-abstaining"), work == "single"
-        )
-    for worker in workers:
-        worker.close()
+    worker = cache(Worker)  # A worker ends when this process does, and closes its pipe.
+    for name, _, count in (one.partition("=") for one in arguments.works or ["start", *WORKS]):
+        print(f"\n{name}", flush=True)
+        if name == "start":
+            start_up(["spanread", *arguments.peers], arguments.model or ENGLISH_MODEL)
+        else:
+            work, examples = WORKS[name], questions(arguments.data, name, int(count or 0))
+            race(entrants_for(work, examples, arguments, worker), examples, work)
 
 
 if __name__ == "__main__":

@@ -7,22 +7,23 @@ import json
 import os
 import resource
 import sys
-import tempfile
 import time
+from functools import partial
 
-LONGEST_ANSWER = 64
+import peers
 
 
-def spanread(model):
+def spanread(model, int8=True):
+    """With no model it is the default reader."""
     import spanread
+    from spanread.models.folder import ModelFolder
 
-    reader = spanread.Reader.load(model, device="cpu")
+    if not int8:  # As on a processor without VNNI.
+        ModelFolder.int8 = False
+    reader = spanread.Reader.load(model or None, device="cpu")
 
-    int8 = reader.int8
-
-    def read(rows, abstain, mode):
-        reader.int8 = int8 and mode != "float32"
-        found = reader.predict(rows, always_answer=not abstain, exact=mode == "exact")
+    def read(rows, abstain, exact):
+        found = reader.predict(rows, always_answer=not abstain, exact=exact)
         return [p.answers[0].text if p.answers else "" for p in found]
 
     return read, [False]
@@ -38,7 +39,7 @@ def pipeline(model):
         found = qa(
             question=[rows[at]["question"] for at in order],
             context=[rows[at]["context"] for at in order],
-            max_answer_len=LONGEST_ANSWER,
+            max_answer_len=peers.LONGEST_ANSWER,
             handle_impossible_answer=abstain,
             batch_size=batch_size,
         )
@@ -74,64 +75,22 @@ def haystack(model):
     return read, [1, 8]
 
 
-def onnxruntime(model, int8=False):
-    """torch.onnx.export, ONNX Runtime's own graph optimisation, and the usual decoding."""
-    import numpy as np
-    import onnxruntime
-    import torch
-    import transformers
-
-    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
-    weights = transformers.AutoModelForQuestionAnswering.from_pretrained(
-        model, attn_implementation="eager"
-    )
-    names = ["input_ids", "attention_mask"]
-    sample = tokenizer("a", "b", return_tensors="pt")
-    with tempfile.TemporaryDirectory() as folder:
-        axes = {name: {0: "batch", 1: "tokens"} for name in names}
-        given = tuple(sample[name] for name in names)
-        torch.onnx.export(
-            weights, given, f"{folder}/m.onnx", input_names=names, dynamic_axes=axes, dynamo=False
-        )
-        if int8:
-            from onnxruntime.quantization import quantize_dynamic
-
-            quantize_dynamic(f"{folder}/m.onnx", f"{folder}/m.onnx", ["MatMul"], per_channel=True)
-        session = onnxruntime.InferenceSession(f"{folder}/m.onnx")
-
-    def answer(row, abstain):
-        windows = tokenizer(
-            row["question"].strip(),
-            row["context"],
-            truncation="only_second",
-            max_length=384,
-            stride=128,
-            return_overflowing_tokens=True,
-            return_offsets_mapping=True,
-        )
-        best = (0.0 if abstain else -np.inf, "")
-        for n, offsets in enumerate(windows["offset_mapping"]):
-            [starts], [ends] = session.run(
-                None, {name: np.array([windows[name][n]]) for name in names}
-            )
-            inside = np.array([part == 1 for part in windows.sequence_ids(n)])
-            valid = np.tril(np.triu(np.outer(inside, inside)), LONGEST_ANSWER - 1)
-            margins = np.where(valid, starts[:, None] + ends - starts[0] - ends[0], -np.inf)
-            i, j = np.unravel_index(margins.argmax(), margins.shape)
-            best = max(best, (margins[i, j], row["context"][offsets[i][0] : offsets[j][1]]))
-        return best[1]
-
-    return lambda rows, abstain, _: [answer(row, abstain) for row in rows], [None]
-
-
-def onnxruntime_int8(model):
-    return onnxruntime(model, int8=True)
+OPENERS = {
+    "spanread": spanread,
+    "spanread_float32": partial(spanread, int8=False),
+    "pipeline": pipeline,
+    "haystack": haystack,
+    "onnxruntime": partial(peers.onnxruntime, int8=True),
+    "onnxruntime_float32": peers.onnxruntime,
+    "openvino": partial(peers.openvino, int8=True),
+    "openvino_float32": peers.openvino,
+}
 
 
 def main():
     replies = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever a library prints stays out of the replies.
-    read, settings = globals()[sys.argv[1]](sys.argv[2])
+    read, settings = OPENERS[sys.argv[1]](sys.argv[2])
     print(json.dumps(settings), file=replies)
     for line in sys.stdin:
         rows, abstain, setting, singly = json.loads(line)
