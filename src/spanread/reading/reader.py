@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from spanread.reading.citations import read_cited
 from spanread.reading.contexts import Context, as_records, with_context
 from spanread.reading.options import ReadOptions
 from spanread.reading.scores import RawScores, decode
+from spanread.reading.selection import read_selected
 from spanread.reading.typed import read_typed
 from spanread.records import Answer, Answers, BadRecord, Example, Prediction
 
@@ -56,17 +58,16 @@ class BaseReader(ABC):
     ) -> Iterator[Prediction]:
         """One prediction for each example, lazily and in order. A failed one has its `error`."""
         chosen = self.options.replace(**options)
-        return read_cited(
-            lambda records: read_typed(self.read, records, chosen, self.settings),
-            as_records(examples),
-        )
+        typed = partial(read_typed, self.read, settings=self.settings)
+        return read_cited(partial(read_selected, typed, options=chosen), as_records(examples))
 
     def evidence(
         self, examples: Iterable[ExampleOrError | Mapping[str, Any]]
     ) -> Iterator[RawScores | BadRecord]:
         """The raw scores of each example, lazily and in order.
 
-        Every token is read. An example that failed gives a `BadRecord`.
+        Every token is read, whichever document the question names. An example that failed gives a
+        `BadRecord`.
         """
         return self.read_scores(
             as_records(examples), replace(self.options, exact=True, threshold=None)
