@@ -96,7 +96,7 @@ class Answer:
 
     def to_dict(self, *, sentence: bool = False) -> dict[str, Any]:
         """The answer as a label holds it or, with `sentence`, as a prediction does."""
-        fields = {
+        fields: dict[str, Any] = {
             "text": self.text,
             "spans": [list(span) for span in self.spans] or None,
             "value": self.value,

@@ -314,6 +314,12 @@ def test_the_pages_route_refuses_offsets_that_do_not_fit(client, more):
     assert client.post("/page/answers", json=form | more).status_code == 422
 
 
+def test_the_page_can_ask_about_a_file_as_it_was_opened(client):
+    opened = client.post("/page/file?suffix=.md", content=b"# Keys\n\nA brass key.").json()
+    reply = client.post("/page/answers", json=opened["document"] | {"questions": ["what"]})
+    assert reply.json()["results"][0]["prediction"]["answers"]
+
+
 def test_damaged_weights_are_the_servers_fault(tiny_model, tmp_path):
     folder = shutil.copytree(tiny_model, tmp_path / "damaged")
     weights = load_file(folder / "model.safetensors")

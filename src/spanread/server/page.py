@@ -7,7 +7,6 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from functools import cached_property
 from itertools import chain
 from logging.handlers import BufferingHandler
@@ -69,8 +68,9 @@ def open_file(content: bytearray, suffix: str, limits: Limits) -> dict[str, Any]
         raise Refusal(422, "The file has no text in it.")
     if len(text.encode(errors="replace")) > limits.body_bytes:
         raise Refusal(413, f"The file has over {limits.body_mb} MB of text. Split it.")
+    sent = {name: getattr(document, name) for name in DocumentForm.model_fields}
     return {
-        "document": asdict(document) | {"ocr_pages": sorted(document.ocr_pages)},
+        "document": sent | {"ocr_pages": sorted(document.ocr_pages)},
         "characters": len(text),
         "note": " ".join(warning.getMessage() for warning in warnings),
         "blocks": Drawing(document).changes(),
