@@ -97,7 +97,8 @@ class Encoder:
 
     def finish(self, graph: Graph, x: str) -> str:
         """From the last layer's output, what the model's output layer takes."""
-        return x
+        pooled = self.folder.saved_for("SequenceClassification")
+        return graph.activate(graph.linear(x, "pooler.dense"), "tanh") if pooled else x
 
     def run_layer(self, session: Session, feed: Feed) -> list[Floats]:
         return session(feed)
