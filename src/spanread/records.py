@@ -13,7 +13,7 @@ from spanread.text.spans import Span as Span
 from spanread.text.surroundings import Surroundings, draw
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, weakref_slot=True)
 class Document:
     """A text with a name: a file's path, or a position in a list of contexts.
 

@@ -18,7 +18,7 @@ QUESTIONS = (Path(__file__).parents[2] / "examples/questions.txt").read_text("ut
 
 @pytest.fixture(scope="module")
 def reader():
-    return Reader.load("deepset/tinyroberta-squad2", runtime="onnx")
+    return Reader.load("deepset/tinyroberta-squad2", runtime="onnx", window=384)
 
 
 @pytest.fixture

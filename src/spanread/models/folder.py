@@ -229,6 +229,7 @@ class ModelFolder:
             window=window,
             max_answer_tokens=min(Settings.max_answer_tokens, window // 3),
             abstains=abstains,
+            general=True,
             calibration=(1.0, 0.0 if abstains else -IDLE_LOG_ODDS),
         )
 

@@ -27,11 +27,17 @@ CHINESE_MODEL = "spanread:chinese"
 SHIPPED = {CHINESE_MODEL: Path(__file__).parent / "chinese"}
 # The default for English questions with options, and for yes/no questions.
 OPTIONS_MODEL = "google/flan-t5-base"
+# It ranks the passages of long English texts.
+RERANKER_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _PINNED = {
+    RERANKER_MODEL: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
     ENGLISH_MODEL: "12b287c9df677e28b07f0a023850dba68c997dbf",
     OPTIONS_MODEL: "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
 }
-_PURPOSES = {OPTIONS_MODEL: " (about 1 GB, once) for yes/no questions and options"}
+_PURPOSES = {
+    OPTIONS_MODEL: " (about 1 GB, once) for yes/no questions and options",
+    RERANKER_MODEL: " (91 MB, once) to rank the passages of long texts",
+}
 _CANNOT_STORE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
 
 

@@ -35,6 +35,9 @@ class Settings:
 
     # span: False for a model that never saw an unanswerable question.
     abstains: bool = True
+    # span: True for a reader of any text and question, such as a checkpoint from elsewhere, and
+    # False for a model that was trained on a user's own. Only the first has its passages ranked.
+    general: bool = False
     # span: whether the end depends on the start.
     joint: bool = False
     # Any head: the processor on which int8 was measured to be faster and to agree.

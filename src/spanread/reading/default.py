@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from spanread.errors import SpanreadError
 from spanread.models.hub import OPTIONS_MODEL
@@ -21,6 +21,10 @@ from spanread.text.yes_no import is_yes_no
 log = logging.getLogger("spanread")
 
 T = TypeVar("T")
+
+# What makes the English model's score the chance that an answer is substantially right. The
+# threshold is the score of a margin of 0. `benchmarks/confidence.py` fits the line.
+ENGLISH_CALIBRATION: dict[str, Any] = {"calibration": (1.0, 0.0), "threshold": 0.5}
 
 
 class DefaultReader(BaseReader):

@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -54,12 +55,15 @@ class ModelReader(BaseReader):
         self.settings = folder.settings
         # Whether the model may run in int8, unless the options are `exact`.
         self.int8 = folder.int8
-        self._tokens = LRUCache[tuple[str, tuple[Span, ...], bool], Tokens](
-            lambda key: folder.tokenizer(*key),
+        # The key ends in the headings, since passages depend on them and are kept with the tokens.
+        self._tokens = LRUCache[tuple[str, tuple[Span, ...], bool, tuple[Span, ...]], Tokens](
+            lambda key: folder.tokenizer(*key[:3]),
             lambda key: 28 * len(key[0]) + 2000,
             # With fixed questions, a text that is forgotten has to go through the model again.
             np.inf if self.settings.questions else _MOST_TEXTS,
         )
+        # Documents that were asked together stay tokenized and indexed while the caller has them.
+        self._collections: WeakKeyDictionary[Document, Tokens] = WeakKeyDictionary()
         self._watch_language = folder.card.english_only
 
     @property
@@ -89,7 +93,14 @@ class ModelReader(BaseReader):
 
     def tokens(self, documents: Iterable[Document], running: bool = False) -> list[Tokens]:
         """The tokens of each document, or with `running` those of its headers and footers."""
-        return self._tokens.get([(one.text, one.running, running) for one in documents])
+        documents = list(documents)
+        kept = [None if running else self._collections.get(one) for one in documents]
+        missing = [one for one, tokens in zip(documents, kept, strict=True) if tokens is None]
+        made = self._tokens.get([(d.text, d.running, running, d.headings) for d in missing])
+        if len(documents) > 1 and not running:
+            self._collections.update(zip(missing, made, strict=True))
+        fresh = iter(made)
+        return [next(fresh) if tokens is None else tokens for tokens in kept]
 
     def _answer_anywhere(self, query: Query) -> ReadingTask[Prediction]:
         """Running headers and footers are read only if nothing else answers."""

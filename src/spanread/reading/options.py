@@ -17,6 +17,8 @@ class ReadOptions:
     always_answer: bool = False
     exact: bool = False
     all_answers: bool = False
+    # Whether a rival answer is given beyond `top_k`. Setting `top_k` turns this off.
+    rivals: bool = True
     threshold: float | None = None
     max_answer_tokens: int | None = None
     window: int | None = None
@@ -49,7 +51,8 @@ class ReadOptions:
         for name in changes:
             if name not in known:
                 raise TypeError(f"{name!r} is not a reading option. They are: {', '.join(known)}.")
-        return replace(self, **{name: new for name, new in changes.items() if new is not None})
+        given = {name: new for name, new in changes.items() if new is not None}
+        return replace(self, **({"rivals": False} if "top_k" in given else {}) | given)
 
 
 def refuse_misfits(llm: bool, given: Mapping[str, Any]) -> None:

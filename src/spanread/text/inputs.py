@@ -71,13 +71,28 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """A range of a document's tokens, with the question's token ids if the model reads them."""
+    """A range of a document's tokens, with the question's token ids if the model reads them.
+
+    The fields after `document` are for a passage that was ranked by relevance.
+    """
 
     tokenizer: Tokenizer
     question: Ints | None
     tokens: Tokens
     stretch: range
     document: int
+    # Whether its start and its end are inside a sentence. None: wherever the text goes on.
+    cut: tuple[bool, ...] | None = None
+    # Earlier tokens that the model is shown before the stretch, and that cannot be answers.
+    heading: range = range(0)
+    # A span's margin counts as `weight * (margin + prior)`.
+    prior: float = 0.0
+    weight: float = 1.0
+
+    @property
+    def cut_edges(self) -> tuple[bool, ...]:
+        """Whether a span may go on before its start, and after its end."""
+        return self.cut or (self.stretch.start > 0, self.stretch.stop < len(self.tokens))
 
     @property
     def ids(self) -> Ints:
@@ -108,11 +123,12 @@ class Window:
         if self.question is None:
             ids, types, [context] = self.tokenizer.single.fill(self.ids)
             return Inputs(ids, types, slice(0, 0), context)
+        text = np.concatenate([self.tokens.ids[as_slice(self.heading)], self.ids])
         if self.tokenizer.context_first:
-            ids, types, (context, question) = self.tokenizer.pair.fill(self.ids, self.question)
+            ids, types, (context, question) = self.tokenizer.pair.fill(text, self.question)
         else:
-            ids, types, (question, context) = self.tokenizer.pair.fill(self.question, self.ids)
-        return Inputs(ids, types, question, context)
+            ids, types, (question, context) = self.tokenizer.pair.fill(self.question, text)
+        return Inputs(ids, types, question, slice(context.start + len(self.heading), context.stop))
 
 
 @dataclass(frozen=True)
@@ -124,6 +140,10 @@ class Windowing:
     overlap: int
     limit: int
     longest_answer: int
+
+    def room(self, question_tokens: int) -> int:
+        """How many tokens of text fit in a window of the usual size, beside a question."""
+        return self.window - self.tokenizer.pair.size - question_tokens
 
     def windows(
         self, question: str | None, documents: list[Tokens], spare: int = 0, look_up: bool = False

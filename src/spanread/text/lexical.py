@@ -1,12 +1,13 @@
 """How well stretches of a document match a question's words (BM25)."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import count, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from spanread.text.languages import FUNCTION_WORDS
 from spanread.text.scripts import WORD
 
 Ints = NDArray[np.int32]
@@ -40,9 +41,18 @@ class WordIndex:
         offsets: Ints = self._offsets[places]
         return offsets
 
+    def counts(self, phrase: tuple[str, ...], starts: Ints, ends: Ints) -> NDArray[np.intp]:
+        """How often a run of stems begins in each stretch of the text."""
+        offsets = self.offsets(phrase)
+        return offsets.searchsorted(ends) - offsets.searchsorted(starts)
+
 
 def _stem(word: str) -> str:
     return word.lower().removesuffix("s")[:_STEM_LENGTH]
+
+
+def stems(words: Iterable[str]) -> set[str]:
+    return set(map(_stem, words))
 
 
 def shared_words(question: str, text: str, start: int, end: int) -> Ints:
@@ -57,20 +67,23 @@ def shared_words(question: str, text: str, start: int, end: int) -> Ints:
 
 def match(question: str, stretches: Sequence[tuple[WordIndex, Ints, Ints]]) -> NDArray[np.float64]:
     """Score stretches of like length, given for each text as start and end offsets."""
-    stems = [_stem(word) for word in WORD.findall(question)]
-    phrases = dict.fromkeys([*zip(stems), *pairwise(stems)])
+    asked = [_stem(word) for word in WORD.findall(question)]
+    phrases = dict.fromkeys([*zip(asked), *pairwise(asked)])
     scores = np.zeros(sum(len(starts) for _, starts, _ in stretches))
     for phrase in phrases:
-        counts = np.concatenate(
-            [
-                np.diff(index.offsets(phrase).searchsorted([a, b]), axis=0)[0]
-                for index, a, b in stretches
-            ]
-        )
-        holders = np.count_nonzero(counts)
-        rarity = np.log1p((len(scores) - holders + 0.5) / (holders + 0.5))
-        scores += rarity * counts / (counts + _SATURATION) / len(phrase)
+        counts = np.concatenate([index.counts(phrase, a, b) for index, a, b in stretches])
+        weight = rarity(np.count_nonzero(counts), len(scores)) / len(phrase)
+        scores += weight * counts / (counts + _SATURATION)
     return scores
+
+
+def rarity(holders: ArrayLike, total: int) -> NDArray[np.float64]:
+    """BM25's inverse document frequency of a word that `holders` of `total` stretches have."""
+    return np.asarray(np.log((total + 1) / np.add(holders, 0.5)))
+
+
+def content_words(question: str) -> list[str]:
+    return [word for word in WORD.findall(question) if word.lower() not in FUNCTION_WORDS]
 
 
 def overlap(question: str, text: str, ignored: Collection[str]) -> float:

@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 from spanread.text.clauses import clause_numbers
 from spanread.text.cleaning import Cleaned, clean, clean_pieces
 from spanread.text.edges import MARK, SPACE, complete, kind, widen
+from spanread.text.lexical import Ints as Ints
 from spanread.text.lexical import WordIndex
 from spanread.text.lookup import RowIndex
 from spanread.text.rows import ADDED
 from spanread.text.spans import merge_spans
-
-Ints = NDArray[np.int32]
 
 # A long text is tokenized in pieces, which bounds the tokenizer's memory and uses every core.
 _PIECE_LENGTH, _PIECES_AT_ONCE = 20_000, 16
@@ -31,13 +30,15 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Tokens:
     """A tokenized text. Token i is `text[starts[i]:ends[i]]`, with no white space at its edges.
 
-    A token of white space alone has no characters. `prior` is added to the margin of every span.
+    A token of white space alone has no characters. `named_rows` marks the table rows that a
+    question names, and their `prior` is added to the margin of every span.
     """
 
     text: str
     ids: Ints
     starts: Ints
     ends: Ints
+    named_rows: bool = field(default=False, kw_only=True)
     prior: float = field(default=0.0, kw_only=True)
 
     def __len__(self) -> int:
@@ -70,6 +71,11 @@ class Tokens:
     def cells(self) -> Ints | None:
         """If the text has tables, each token's cell number. A span answer stays within one cell."""
         return None
+
+    def shown_text(self, run: range) -> str:
+        """The cleaned text of some tokens."""
+        shown = self.shown
+        return shown.text[shown.starts[run[0]] : shown.ends[run[-1]]] if run else ""
 
     def covering(self, start: int, end: int) -> range:
         """The tokens from the first to the last that has a character in `text[start:end]`."""
@@ -205,7 +211,10 @@ class Tokenizer:
             return [tokens]
         rows = clean_pieces(lookup.pieces, self._is_word)
         named = CleanedTokens.of(tokens.text, rows, self._verbatim(rows.text))
-        return [replace(named, prior=lookup.prior), tokens.excluding(lookup.replaced)]
+        return [
+            replace(named, named_rows=True, prior=lookup.prior),
+            tokens.excluding(lookup.replaced),
+        ]
 
     def cleaning(self, cleans: bool) -> "Tokenizer":
         """A copy that does or does not clean the text before tokenizing it."""

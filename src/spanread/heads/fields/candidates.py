@@ -15,11 +15,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from spanread.heads.fields.encoding import Encoded, content_words
+from spanread.heads.fields.encoding import Encoded
 from spanread.heads.span.decoding import TEMPERATURE
 from spanread.records import Answer
 from spanread.text.inputs import Floats
-from spanread.text.lexical import shared_words
+from spanread.text.lexical import content_words, shared_words
 from spanread.text.phrases import NEGATION
 from spanread.text.running import around_running
 from spanread.text.scripts import WORD
@@ -237,7 +237,7 @@ class Sentences(Candidates):
         stops = np.concatenate([np.zeros(0, np.intp), *cuts])
         starts = stops - np.diff(stops, prepend=0)
         self._offsets, self._text = shown.starts[starts], shown.text
-        asked = encoded.search(question, lambda: self._holding(content_words(question)))
+        asked = encoded.search(question, lambda: self._holding(" ".join(content_words(question))))
         rarity = np.log((len(starts) + 20) / (asked.sum(0) + 1))
         negated = np.zeros(len(starts))
         negations = (one.start() for one in NEGATION.finditer(shown.text))

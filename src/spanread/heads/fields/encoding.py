@@ -20,9 +20,7 @@ from spanread.reading.reader import BaseReader
 from spanread.reading.stopping import stop_if_abandoned
 from spanread.records import Document
 from spanread.text.inputs import Floats, Window, as_slice
-from spanread.text.languages import FUNCTION_WORDS
-from spanread.text.lexical import match
-from spanread.text.scripts import WORD
+from spanread.text.lexical import content_words, match
 from spanread.text.tokens import Tokens
 
 T = TypeVar("T")
@@ -134,10 +132,6 @@ class Encoder:
             yield from zip(batch, map(reader.finite, reader.runtime.run(inputs)), strict=True)
 
 
-def content_words(question: str) -> str:
-    return " ".join(word for word in WORD.findall(question) if word.lower() not in FUNCTION_WORDS)
-
-
 def _retrieve(question: str, tokens: Tokens) -> tuple[Floats, list[range]]:
     """Each token's relevance to a question, and the passages that the reader should see."""
     shown, count = tokens.shown, len(tokens)
@@ -146,7 +140,7 @@ def _retrieve(question: str, tokens: Tokens) -> tuple[Floats, list[range]]:
     starts = np.arange(0, max(1, count - _STRETCH + _STRIDE), _STRIDE)
     stops = np.minimum(starts + _STRETCH, count)
     stretches = shown.words, shown.starts[starts], shown.ends[stops - 1]
-    scores = match(content_words(question), [stretches]).astype(np.float32)
+    scores = match(" ".join(content_words(question)), [stretches]).astype(np.float32)
     centred = np.clip(np.arange(count) // _STRIDE - 1, 0, len(scores) - 1)
     relevance = scores[centred] / (scores.max() or 1)
     if count <= 2 * _OPENING:

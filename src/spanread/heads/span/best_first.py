@@ -1,62 +1,55 @@
 """Reading a question's windows best first, and no more of them than its answers need.
 
 There are two shortcuts: stopping early and skimming. Before an answer that is not confident is
-accepted, every window is read, and the likeliest ones without skimming. Confidence is measured
-against the model's own threshold, so no score depends on a threshold that the user gives.
+accepted, every window that the reading order offers is read, and the likeliest ones without
+skimming. Confidence is measured against the model's own threshold, so no score depends on a
+threshold that the user gives.
 """
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
-
-import numpy as np
 
 from spanread.heads.span import decoding as span
 from spanread.heads.span.decoding import SpanCandidate, SpanSearch
+from spanread.heads.span.hiding import past_headings
+from spanread.models.settings import Settings
 from spanread.reading.batching import ReadingTask
-from spanread.reading.ranking import retrieval_scores
+from spanread.reading.ranking import FEW_WINDOWS, ReadingOrder
 from spanread.skimming.features import word_features
 from spanread.skimming.pruning import Skim, SkimmingReader
-from spanread.text.inputs import Inputs, Window
+from spanread.text.inputs import Inputs
 
 # Windows are read in rounds whose size does not depend on the machine, and so nor do results.
-_FIRST_ROUND, _LARGEST_ROUND = 2, 16
+_FIRST_ROUND, _LARGEST_ROUND = FEW_WINDOWS, 16
 # Skimming seldom lowers the margin of a one-window text by more than this.
 _FALL = 2.0
 # For every so many skimmed windows, one more is read again in full.
 _WINDOWS_PER_REREADING = 24
 
 
+def confident_margin(settings: Settings) -> float:
+    """The margin from which a model's answer is taken to be one, whatever the user's threshold."""
+    return max(span.threshold_margin(settings), 0.0 if settings.abstains else span.IDLE_MARGIN)
+
+
 class BestFirst:
     """The state of one question while its windows are read in order of their retrieval scores."""
 
     def __init__(
-        self,
-        reader: SkimmingReader,
-        question: str,
-        windows: list[Window],
-        search: SpanSearch,
-        opening_first: bool = False,
+        self, reader: SkimmingReader, question: str, windows: ReadingOrder, search: SpanSearch
     ) -> None:
         self._question, self.windows, self._search = question, windows, search
-        self._reader, settings = reader, reader.settings
-        many = len(windows) > _FIRST_ROUND
-        self._retrieval_scores = (
-            retrieval_scores(question, windows) if many else np.ones(len(windows))
-        )
-        self._unread = deque(np.argsort(-self._retrieval_scores, kind="stable").tolist())
-        if opening_first and many:
-            self._unread.appendleft(0)
-        self._confident = max(
-            span.threshold_margin(settings), 0.0 if settings.abstains else span.IDLE_MARGIN
-        )
+        self._reader, self._confident = reader, confident_margin(reader.settings)
+        self._unread: deque[int] = deque()
         # Unread windows that may hold all of a span cut by a neighbour's edge, and its margin.
         self._cut_spans: dict[int, float] = {}
         self._skimmed: dict[int, Skim] = {}
         self.read: set[int] = set()
 
     def n_best(self, count: int, wanted: float) -> ReadingTask[list[SpanCandidate]]:
-        """The best `count` spans. If the first lacks the margin `wanted`, every window is read.
+        """The best `count` spans. If the first lacks the margin `wanted`, reading goes on.
 
         Each is settled before the next is looked for, so `count` does not change the leaders. A
         runner-up is looked for in the documents that have given no span yet.
@@ -70,11 +63,17 @@ class BestFirst:
             if len(found) == count:
                 break
             self._search.take()
-            other = [window.document != candidate.document for window in self.windows]
-            self._unread = deque(w for w in self._unread if other[w])
-            self._skimmed = {w: self._skimmed[w] for w in sorted(self._skimmed) if other[w]}
+            self._leave(candidate.document)
             yield from self._settle()
         return found
+
+    def _leave(self, document: int) -> None:
+        def others(windows: Iterable[int]) -> list[int]:
+            return [w for w in windows if self.windows.document_of(w) != document]
+
+        self.windows.leave_document(document)
+        self._unread = deque(others(self._unread))
+        self._skimmed = {w: self._skimmed[w] for w in others(sorted(self._skimmed))}
 
     def _settle(self) -> ReadingTask[None]:
         """Read until the best span is confident, or the likeliest windows were read in full."""
@@ -86,9 +85,10 @@ class BestFirst:
         if len(self.windows) == 1 and not close_call:
             return
         count = 1 + len(self._skimmed) // _WINDOWS_PER_REREADING
-        by_words = sorted(self._skimmed, key=lambda w: -self._retrieval_scores[w])[:count]
+        by_words = sorted(self._skimmed, key=lambda w: -self.windows.scores[w])[:count]
         by_probes = sorted(self._skimmed, key=lambda w: -self._skimmed[w].odds)[:count]
-        leading = [w for w in self._skimmed if self.windows[w] is self._search.window]
+        best = self._search.best()
+        leading = [w for w in self._skimmed if best and self.windows[w] is best.window]
         yield from self._read(sorted({*by_words, *by_probes, *leading}), skim=False)
         yield from self._read_on(self._confident)
 
@@ -99,11 +99,11 @@ class BestFirst:
             neighbours = [w for w, cut in self._cut_spans.items() if cut > max(margin, wanted)]
             chosen, self._cut_spans = [w for w in neighbours if w not in self.read], {}
             size = min(_LARGEST_ROUND, max(_FIRST_ROUND, len(self.read) // 8 * 2))
+            if not self._unread and margin < wanted:
+                self._unread.extend(self.windows.next_round())
             while self._unread and len(chosen) < size:
                 if (window := self._unread[0]) not in self.read and window not in chosen:
-                    # The better a window matches, the surer an answer must be to leave it unread.
-                    extra = max(0, 20 * (self._retrieval_scores[window] - 0.5))
-                    if not chosen and margin >= wanted + extra:
+                    if not chosen and margin >= self.windows.settled_at(window, wanted):
                         break
                     chosen.append(window)
                 self._unread.popleft()
@@ -117,7 +117,11 @@ class BestFirst:
             if at in self.read:
                 self._search.forget(self.windows[at])
             self.read.add(at)
-            for side, cut in self._search.add(self.windows[at], self._reader.finite(logits)):
+            window, reader = self.windows[at], self._reader
+            seen = yield from past_headings(
+                self._search, window, reader.finite(logits), reader.int8
+            )
+            for side, cut in self._search.add(window, seen):
                 self._cut_spans[at + side] = max(cut, self._cut_spans.get(at + side, cut))
 
     def _inputs(self, at: int, skim: bool) -> Inputs:

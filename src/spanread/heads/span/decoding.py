@@ -8,7 +8,7 @@ runner-up's margin also loses its distance to the window's best span.
 
 import heapq
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -16,6 +16,7 @@ import numpy as np
 import regex
 from numpy.lib.stride_tricks import sliding_window_view
 
+from spanread.heads.span.widening import widened
 from spanread.models.settings import IDLE_LOG_ODDS, Settings
 from spanread.text.inputs import DROPPED, Floats, Window, as_slice
 from spanread.text.tokens import Ints, Tokens
@@ -102,6 +103,7 @@ class SpanCandidate:
     document: int
     start: int
     end: int
+    window: Window | None = field(default=None, compare=False, repr=False)
 
     @property
     def margin(self) -> float:
@@ -119,7 +121,7 @@ class _ScoredWindow:
     top: float
 
     def margin(self, logit: float) -> float:
-        return logit - self.null - (self.top - logit)
+        return self.window.weight * (logit - self.null - (self.top - logit) + self.window.prior)
 
 
 @dataclass(frozen=True, order=True)
@@ -140,22 +142,29 @@ class SpanSearch:
     to the neighbouring window, which holds it whole.
     """
 
-    def __init__(self, longest: int, whole_words: bool) -> None:
+    def __init__(
+        self,
+        longest: int,
+        whole_words: bool,
+        barred: Callable[[Window], list[range]] = lambda window: [],
+        widens: bool = False,
+    ) -> None:
+        """`barred` gives tokens that cannot begin or end a span. For `widens`, see `widened`."""
         self.longest, self._whole_words = longest, whole_words
+        self.barred, self._widens = barred, widens
         self._heap: list[_Stretch] = []
         self._serials = count()
         # For each text, which of its tokens belong to spans that were taken.
         self._used: dict[Tokens, np.ndarray] = {}
 
+    def anew(self, barred: list[range]) -> "SpanSearch":
+        """An empty search with the same rules, in which more tokens are barred."""
+        return SpanSearch(self.longest, self._whole_words, lambda one: self.barred(one) + barred)
+
     @property
     def margin(self) -> float:
         """The margin of the best span that is not yet taken."""
         return best.margin if (best := self.best()) else -math.inf
-
-    @property
-    def window(self) -> Window | None:
-        """The window in which that span was found."""
-        return self._heap[0].scored.window if self.best() else None
 
     def add(self, window: Window, logits: Floats) -> list[tuple[int, float]]:
         """Take in one window's logits.
@@ -163,6 +172,9 @@ class SpanSearch:
         Returns the side (-1 or 1) and margin of each span that was left to a neighbour.
         """
         rows = candidate_rows(window, logits)
+        for run in self.barred(window):
+            first, stop = (max(0, edge - window.stretch.start) for edge in (run.start, run.stop))
+            rows[first:stop, : END + 1] = -np.inf
         pairs = pair_logits(rows, self.longest, window.cells(window.stretch))
         if (top := float(pairs.max())) == -math.inf:
             return []
@@ -255,20 +267,21 @@ class SpanSearch:
                 rows = scored.rows[tokens.start - first_token : tokens.stop - first_token]
                 logits = pair_logits(rows, self.longest, window.cells(tokens))
             first, more = divmod(int(logits.argmax()), logits.shape[1])
-            logit, logits = float(logits[first, more]), None
-            margin = scored.margin(logit)
-            best = tokens[first : first + more + 1]
-            if logit == -math.inf:
+            if (logit := float(logits[first, more])) == -math.inf:
                 break
-            if best.start == first_token > 0:
+            margin, best = scored.margin(logit), tokens[first : first + more + 1]
+            pairs, logits = logits, None
+            if best.start == first_token and window.cut_edges[0]:
                 left_out.append((-1, margin))
                 tokens = range(best.stop, tokens.stop)
-            elif best.stop == window.stretch.stop < len(window.tokens):
+            elif best.stop == window.stretch.stop and window.cut_edges[1]:
                 left_out.append((1, margin))
                 tokens = range(tokens.start, best.start)
             else:
+                if self._widens:
+                    best = widened(window.tokens, tokens, pairs, best)
                 start, end = window.tokens.characters(best[0], best[-1], self._whole_words)
-                candidate = SpanCandidate(-margin, window.document, start, end)
+                candidate = SpanCandidate(-margin, window.document, start, end, window)
                 heapq.heappush(
                     self._heap, _Stretch(candidate, next(self._serials), scored, tokens, best)
                 )

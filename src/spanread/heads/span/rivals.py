@@ -1,0 +1,162 @@
+"""Looking for a second, different answer in the document that gave the first.
+
+A model puts nearly all its probability on one of two statements that conflict, such as a term and
+its amendment. So a sentence that matches the question as well as the answer's own, or that revises
+something, is judged apart from it.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from spanread.heads.span.decoding import SpanCandidate, SpanSearch, threshold_margin
+from spanread.heads.span.hiding import read_without
+from spanread.models.settings import Settings
+from spanread.reading.batching import ReadingTask
+from spanread.text.inputs import Window
+from spanread.text.lexical import content_words, stems
+from spanread.text.passages import sentence_edges
+from spanread.text.scripts import WORD
+from spanread.text.values import ValueType
+
+# A rival needs this much more margin than an answer does.
+_SUPPORT = 3.0
+# The highest scores of two rivals, unless the model's threshold is higher still.
+_SCORES = (0.55, 0.45)
+_MOST_SUSPECTS, _LONGEST_ANSWER = 3, 8
+# The share of the question's words that a sentence needs, without and with a word of revision.
+_SHARE, _SHARE_IF_REVISED = 0.65, 0.3
+# A revision that has none of them counts if it is within so many sentences after the answer.
+_NEARBY, _SHORT_SENTENCE = 6, 60
+_REVISION = re.compile(
+    r"""\b(?:amend(?:ed|ment|s)|addendum|correction|corrected|erratum|supersede[sd]|rescheduled
+    |(?:changed|moved|revised|extended|increased|reduced|postponed)\ (?:from|to|until)
+    |is\ (?:now|deleted|replaced)|I\ meant|my\ mistake|typo|sorry|apologies
+    |actually(?=,)|update(?=:))\b
+    | 更正|修改|修订|变更|改为|改到|调整为|补充协议""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_VALUE_TYPES = [ValueType(kind) for kind in ("date", "duration", "money", "number")]
+
+
+class Rival(NamedTuple):
+    candidate: SpanCandidate
+    # Whether it revises the first answer, and so belongs before it.
+    leads: bool
+
+
+class _Sentence(NamedTuple):
+    window: Window
+    tokens: range
+    words: str
+    # The stems of the question that it or its heading has.
+    matched: set[str]
+    # Whether it or the sentence before it, or its heading, speaks of a revision.
+    revised: bool
+
+
+def find_rival(
+    question: str,
+    first: SpanCandidate,
+    windows: list[Window],
+    search: SpanSearch,
+    needed: float,
+    int8: bool,
+) -> ReadingTask[Rival | None]:
+    """A rival in `windows`, which begin with the first answer's own. `search` gives the rules."""
+    tokens = windows[0].tokens
+    answer, place = tokens.text[first.start : first.end], tokens.covering(first.start, first.end)
+    if not place or len(content_words(answer)) > _LONGEST_ANSWER:
+        return None
+    asked = stems(content_words(question))
+    names = stems(w for w in WORD.findall(question)[1:] if w[0].isupper() or w[0].isdigit()) - {"i"}
+    sentences = {s.tokens: s for w in windows[::-1] for s in _sentences(w, asked | names)}
+    own = next((s for s in sentences.values() if place[0] in s.tokens), None)
+    if own is None:
+        return None
+    following = sorted(one.start for one in sentences if one.start > own.tokens.start)[:_NEARBY]
+
+    def is_suspect(one: _Sentence) -> bool:
+        if one.tokens.start <= place[-1] and place[0] < one.tokens.stop:
+            return False
+        if _kind(answer) and not _kind(one.words):
+            return False
+        share = len(one.matched & asked) / max(1, len(asked))
+        if one.revised and one.window is own.window and one.tokens.start in following:
+            return True
+        if one.revised or own.revised:
+            return share >= _SHARE_IF_REVISED and one.matched >= names & own.matched
+        return share >= _SHARE and one.matched >= names | own.matched
+
+    suspects = sorted(filter(is_suspect, sentences.values()), key=lambda s: -len(s.matched))
+    for one in suspects[:_MOST_SUSPECTS]:
+        # A correction may make sense only after the sentence that it corrects.
+        alone = one.matched >= own.matched or one.window is not own.window
+        start = one.tokens.start if alone else min(one.tokens.start, own.tokens.start)
+        stop = one.tokens.stop if alone else max(one.tokens.stop, own.tokens.stop)
+        window = replace(
+            one.window, stretch=range(start, stop), cut=(False, False), prior=0.0, weight=1.0
+        )
+        logits = yield from read_without(window, [place], int8)
+        outside = [range(start, one.tokens.start), range(one.tokens.stop, stop)]
+        second = search.anew(outside)
+        second.add(window, logits)
+        found = second.best()
+        if not found or found.margin < needed + _SUPPORT:
+            continue
+        if _conflict(answer, tokens.text[found.start : found.end]):
+            later = one.tokens.start > own.tokens.start
+            return Rival(found, one.revised and (later or not own.revised))
+    return None
+
+
+def with_rival(found: list[SpanCandidate], rival: Rival, settings: Settings) -> list[SpanCandidate]:
+    """The candidates with the rival among the first two, neither of which scores as certain."""
+    pair = [rival.candidate, found[0]] if rival.leads else [found[0], rival.candidate]
+    rest = [one for one in found[1:] if not one.overlaps(rival.candidate)]
+    least = threshold_margin(settings) + 1e-6
+    first, second = (
+        min(found[0].margin, max(least, threshold_margin(settings, score))) for score in _SCORES
+    )
+    return [
+        replace(pair[0], cost=-first),
+        replace(pair[1], cost=-second),
+        *(replace(one, cost=max(one.cost, -second)) for one in rest),
+    ]
+
+
+def _sentences(window: Window, asked: set[str]) -> Iterator[_Sentence]:
+    """The sentences of a window of prose. The rows of a table are not rivals of each other."""
+    cells, stretch = window.cells(window.stretch), window.stretch
+    if window.tokens.named_rows or (cells is not None and cells[0] != cells[-1]):
+        return
+    edges, shown = sentence_edges(window.tokens), window.tokens.shown_text
+    inner = edges[(edges > stretch.start) & (edges < stretch.stop)].tolist()
+    heading, lead = shown(window.heading), ""
+    for start, stop in pairwise([stretch.start, *inner, stretch.stop]):
+        words = shown(range(start, stop))
+        matched = asked & stems(WORD.findall(f"{heading} {words}"))
+        revised = bool(_REVISION.search(f"{heading} {lead} {words}"))
+        yield _Sentence(window, range(start, stop), words, matched, revised)
+        # A short sentence that says nothing else, such as "Correction.", belongs to the next.
+        lead = words if len(words) < _SHORT_SENTENCE and not matched else ""
+
+
+def _kind(words: str) -> ValueType | None:
+    """The type of the value that some words state, if they state one."""
+    return next((kind for kind in _VALUE_TYPES if kind.mention(words)), None)
+
+
+def _conflict(first: str, second: str) -> bool:
+    """Whether two answers are things of one kind, and not the same thing."""
+    kind = _kind(first)
+    if kind != _kind(second):
+        return False
+    ours, theirs = (stems(content_words(one)) for one in (first, second))
+    if ours <= theirs or theirs <= ours or len(theirs) > _LONGEST_ANSWER:
+        return False
+    if kind:
+        return kind.key(kind.value(first) or first) != kind.key(kind.value(second) or second)
+    return first.islower() == second.islower()
