@@ -18,6 +18,8 @@ from spanread import DataError, ModelError, Reader, train
 from spanread.models.folder import ModelFolder
 from spanread.runtimes.runtime import open_runtime
 from spanread.runtimes.torch import forward, load_model
+from spanread.training.lora import choose_weights
+from spanread.training.recipe import Recipe
 
 QUICK = {"lora": 4, "epochs": 1, "learning_rate": 1e-2, "precision": "fp32", "dev_share": 0.0}
 
@@ -180,3 +182,17 @@ def test_an_adapter_that_cannot_be_merged_is_refused(changes, message, adapter, 
 def test_options_that_cannot_work_are_refused(head, keys, message, tiny_base, tmp_path):
     with pytest.raises(DataError, match=message):
         train(tasks.ROWS[head](16), tmp_path / "run", base=tiny_base, **QUICK | keys)
+
+
+def test_an_adapted_layer_has_the_outputs_and_gradients_of_pefts(tiny_base):
+    model = transformers.AutoModelForTokenClassification.from_pretrained(tiny_base)
+    choose_weights(model, Recipe(lora=4))
+    layer = model.bert.encoder.layer[0].intermediate.dense
+    weights = [layer.lora_A["default"].weight, layer.lora_B["default"].weight]
+    torch.nn.init.normal_(weights[1])
+    x = torch.randn(2, 5, layer.in_features, requires_grad=True)
+    ours, theirs = (
+        (y, torch.autograd.grad(y.sin().sum(), [x, *weights]))
+        for y in (layer(x), type(layer).forward(layer, x))
+    )
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)

@@ -1,12 +1,19 @@
-"""Three changes that speed up training on a CPU.
+"""Changes that speed up training on a CPU.
 
-The figures are CPU time on one Zen 5 core with PyTorch 2.13, forward and backward, for 1,024 tokens
+Times are CPU time on one Zen 5 core with PyTorch 2.13, forward and backward, for 1,024 tokens
 through a model of MiniLM-L6's size. The whole pass takes about 400 ms in bfloat16.
 """
 
+import ctypes
+import platform
 from typing import Any
 
 import torch
+
+from spanread.runtimes.torch import quiet_transformers
+
+# Parameters of glibc's mallopt.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 class FastDropout(torch.nn.Dropout):
@@ -24,7 +31,26 @@ class FastDropout(torch.nn.Dropout):
         return (x * kept.to(x.dtype)).mul_(1 / (1 - self.p))
 
 
+def _keep_freed_memory() -> None:
+    """Have glibc keep up to 2 GB that was freed, in place of returning it after each pass.
+
+    Faulting those pages in again takes from a tenth to a quarter of a step's time.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 2**25)
+        mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def _bfloat16_mask(_: Any, arguments: Any, given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """A float32 mask would widen the attention logits, which costs BERT 5% at 500 tokens."""
+    if (mask := given.get("attention_mask")) is not None and mask.is_floating_point():
+        given = given | {"attention_mask": mask.bfloat16()}
+    return arguments, given
+
+
 def optimize_for_cpu(model: Any, bfloat16: bool, window: int) -> None:
+    _keep_freed_memory()
     # Adding a batch's few rows to a gradient that stays allocated takes 1 ms in place of 24.
     words = model.get_input_embeddings()
     if words.weight.requires_grad:
@@ -34,4 +60,6 @@ def optimize_for_cpu(model: Any, bfloat16: bool, window: int) -> None:
             model.set_submodule(name, FastDropout(module.p))
     # At 256 tokens a layer's attention takes 13 ms in place of 28. At 512 the two are level.
     if bfloat16 and window <= 512:
-        model.set_attn_implementation("eager")
+        with quiet_transformers():  # It warns of models that have no other kind, such as MPNet.
+            model.set_attn_implementation("eager")
+        model.register_forward_pre_hook(_bfloat16_mask, with_kwargs=True)

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from types import MethodType
+from typing import Any, cast
 
 import numpy as np
 import torch
 from safetensors.numpy import save_file
+from torch import Tensor
 
 from spanread.errors import DataError, require
 from spanread.models.adapter import PREFIX, Adapter
@@ -54,9 +56,40 @@ def choose_weights(model: Any, recipe: Recipe) -> None:
     torch.manual_seed(recipe.seed)
     peft.inject_adapter_in_model(config, model)
     for module in model.modules():
-        if isinstance(module, peft.tuners.lora.LoraLayer):
-            # Under autocast, peft would copy every input to float32 only for it to be cast back.
-            module.cast_input_dtype_enabled = False
+        if isinstance(module, peft.tuners.lora.Linear):
+            module.forward = MethodType(_merged_forward, module)
+
+
+def _merged_forward(layer: Any, x: Tensor) -> Tensor:
+    """In place of peft's forward pass, for an adapter with a scale of 1 and no dropout."""
+    device = x.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
+    base, a, b = layer.base_layer, layer.lora_A["default"], layer.lora_B["default"]
+    tensors = (x, a.weight, b.weight, base.weight, base.bias)
+    return cast(Tensor, _MergedLinear.apply(*(t if t is None else t.to(dtype) for t in tensors)))
+
+
+class _MergedLinear(torch.autograd.Function):
+    """A linear layer with the weights `weight + b @ a`, and gradients for its input, `a` and `b`.
+
+    peft adds the adapter's output to the layer's, which takes several more passes over the
+    activations in each direction. On a CPU that makes a step of BERT about a tenth slower.
+    """
+
+    @staticmethod
+    def forward(
+        context: Any, x: Tensor, a: Tensor, b: Tensor, weight: Tensor, bias: Tensor | None
+    ) -> Tensor:
+        merged = torch.addmm(weight, b, a)
+        context.save_for_backward(x, a, b, merged)
+        return torch.nn.functional.linear(x, merged, bias)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        x, a, b, merged = context.saved_tensors
+        inputs, outputs = x.flatten(0, -2), gradient.flatten(0, -2)
+        for_x = gradient @ merged if context.needs_input_grad[0] else None
+        return for_x, (outputs @ b).T @ inputs, outputs.T @ (inputs @ a.T), None, None
 
 
 def save_adapter(model: Any, base: ModelFolder, path: Path) -> None:
