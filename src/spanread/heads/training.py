@@ -45,6 +45,11 @@ class Instance:
         return sum(len(one.ids) for one in self.inputs)
 
     @property
+    def losses(self) -> int:
+        """How many losses `loss` adds up. The loss that is logged is their mean."""
+        return 1
+
+    @property
     def empty(self) -> bool:
         """Whether this is a window with nothing to mark. Each epoch uses only a sample of those."""
         return False

@@ -76,7 +76,8 @@ class Loop:
                 entropy = [recipe.seed, step, self.accelerator.process_index]
                 seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
                 loss, norm = self.trainer.step(batch, scale, rate, seed, (step - 1) / ends[-1])
-                entry = {"loss": loss / len(batch), "learning_rate": rate, "gradient_norm": norm}
+                loss /= sum(instance.losses for instance in batch)
+                entry = {"loss": loss, "learning_rate": rate, "gradient_norm": norm}
                 self.history.add({"step": step, "epoch": epoch} | entry)
                 if step in ends:
                     # The last step is always saved, as calibration follows and may be killed.
