@@ -1,6 +1,6 @@
 """Train on public data, beside the usual recipe with the same encoder, or a lexical baseline.
 
-    python benchmarks/training.py DATA [phee mctest squad seeds cmrc papers] [--runs FOLDER]
+    python benchmarks/training.py DATA [WORK]... [--runs FOLDER]
 
 Times include tokenizing. Only in phee's run with the defaults does the scored set choose the epoch.
 """
@@ -19,7 +19,8 @@ from spanread import Answer, Prediction
 from spanread.text.scripts import WORD
 from spanread.text.sentences import sentence_spans
 
-MINILM, CHINESE = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-chinese"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+RECIPES = Path(__file__).parents[1] / "recipes"
 
 
 def timed(function, *arguments, **keys):
@@ -131,6 +132,48 @@ def seeds(data, runs):
         show(f"spanread, seed {seed}", dev, found, against=theirs)
 
 
+def _c3(data, part):
+    return spanread.load([data / f"c3/{kind}-{part}.json" for kind in "dm"])
+
+
+def _in_int8(run, dev):
+    """Predictions in int8, which `tune` would turn on. float32 takes much longer."""
+    reader = spanread.Reader.load(run)
+    reader.int8 = True
+    return timed(lambda: list(reader.predict(dev)))
+
+
+def c3(data, runs):
+    dev, recipe = _c3(data, "dev"), RECIPES / "c3.toml"
+    run, training = timed(spanread.train, _c3(data, "train"), runs / "c3", recipe=recipe)
+    found, reading = _in_int8(run, dev)
+    show("spanread, c3.toml", dev, found, train_s=training, predict_s=reading)
+
+
+def options(data, runs):
+    """One pass against a pass for each option, in the same steps, on C3's short passages."""
+    train, dev = (
+        random.Random(0).sample([e for e in _c3(data, part) if len(e.context) <= 100], count)
+        for part, count in [("train", 1000), ("dev", 1000)]
+    )
+    other = None
+    for one_pass, batch_tokens in [(False, 2057), (True, 676)]:  # About 8 questions.
+        keys = {"epochs": 1, "one_pass": one_pass, "batch_tokens": batch_tokens}
+        folder = runs / f"options-{one_pass}"
+        run, training = timed(spanread.train, train, folder, recipe=RECIPES / "c3.toml", **keys)
+        found, reading = _in_int8(run, dev)
+        name = "one pass" if one_pass else "a pass for each option"
+        show(name, dev, found, against=other, train_s=training, predict_s=reading)
+        other = found
+
+
+def phee_recipe(data, runs):
+    train, dev = spanread.load(data / "phee/train"), spanread.load(data / "phee/dev")
+    keys = {"recipe": RECIPES / "phee.toml", "epochs": None}
+    _, training, found, reading = ours(train, dev, runs / "phee-recipe", **keys)
+    show("spanread, phee.toml", dev, found, train_s=training, predict_s=reading)
+
+
 def _words(text):
     return Counter(WORD.findall(text.lower()))
 
@@ -171,7 +214,8 @@ def papers(data, runs):
 
 
 def main():
-    works = {work.__name__: work for work in (phee, mctest, squad, seeds, cmrc, papers)}
+    every = (phee, phee_recipe, mctest, c3, options, squad, seeds, cmrc, papers)
+    works = {work.__name__: work for work in every}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("works", nargs="*", metavar="WORK", help=" ".join(works))

@@ -94,6 +94,7 @@ def test_one_pass_choice_agrees_across_runtimes(tmp_path, architecture):
         ("papers", "longformer"),
         ("c3", "bert"),
         ("cmrc", "bert"),
+        ("phee", "bert"),
         ("c3", "modernbert"),
     ],
 )
@@ -102,7 +103,8 @@ def test_each_recipe_runs_on_a_tiny_model_of_its_architecture(tmp_path, name, ar
     head = Recipe.read(recipe).head
     rows = [row | {"title": "Old Low"} for row in tasks.ROWS[head](10)]
     base = tiny.save_model(tmp_path / "base", architecture, "AutoModel")
-    run = spanread.train(rows, tmp_path / "run", recipe=recipe, base=base, epochs=1, layers=1)
+    keys = {"base": base, "epochs": 1, "layers": 1, "frozen_layers": 0}
+    run = spanread.train(rows, tmp_path / "run", recipe=recipe, **keys)
     assert json.loads((run.path / "config.json").read_text())["num_hidden_layers"] == 1
     assert all(p.answers for p in Reader.load(run, always_answer=True).predict(rows))
 
