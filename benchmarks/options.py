@@ -1,14 +1,14 @@
-"""Accuracy, CPU time and memory on options or yes/no questions, beside transformers.
+"""Accuracy, memory and CPU time on options (MCTest dev) and yes/no questions (BoolQ).
 
-    python benchmarks/options.py DATA mctest
-    python benchmarks/options.py DATA boolq
+    python benchmarks/options.py DATA accuracy
+    python benchmarks/options.py DATA speed
 
-MCTest is its whole dev set. BoolQ is asked with no choices, and no answer counts as wrong. It is a
-seeded sample of 400 from after the first 600 questions, on which the prompts were chosen.
+BoolQ is asked with no choices, and no answer counts as wrong. Only its odd rows are used, since the
+prompt was chosen and the probe was fitted on the even ones.
 
-Every system has one thread and is timed in CPU seconds, after loading, on the same questions.
-transformers gets the same token ids with no padding, and encodes each prompt once. For yes/no it
-takes one decoder step, and neither looks for a supporting sentence nor checks for relevance.
+For speed every system has one thread. They take turns on each question, and are timed in CPU
+seconds. transformers gets the same token ids with no padding, and encodes each prompt once. For
+yes/no it takes one decoder step. It does not tokenize or look for a supporting sentence.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import copy
 import random
 import resource
 import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,22 +26,20 @@ import spanread
 from spanread.models.hub import OPTIONS_MODEL, locate
 
 
-def questions(data, name):
-    """Examples, and the right option or verdict of each."""
-    if name == "mctest":
-        examples = spanread.load(data / "mctest/dev.jsonl")
+def questions(data, count):
+    """For each data set: its name, a seeded sample of examples, and their right answers."""
+    mctest, boolq = (spanread.load(data / name) for name in ("mctest/dev.jsonl", "boolq.jsonl"))
+    for name, examples in ("MCTest", mctest), ("BoolQ", boolq[1::2]):
         random.Random(0).shuffle(examples)
-    else:
-        examples = random.Random(0).sample(spanread.load(data / "boolq.jsonl")[600:], 400)
-    gold = [example.choices[example.label] for example in examples]
-    if name == "boolq":
-        examples = [replace(example, choices=None, label=None) for example in examples]
-    return examples, gold
+        gold = [example.choices[example.label] for example in examples[:count]]
+        if name == "BoolQ":
+            examples = [replace(example, choices=None, label=None) for example in examples]
+        yield name, examples[:count], gold
 
 
-def timed(work, items):
-    start = time.process_time()
-    return [work(item) for item in items], (time.process_time() - start) / len(items)
+def answer(reader, example):
+    [prediction] = reader.predict([example])
+    return next((one.value or one.text for one in prediction.answers), None)
 
 
 class Recorder:
@@ -63,7 +62,7 @@ def baselines():
     model = T5ForConditionalGeneration.from_pretrained(locate(OPTIONS_MODEL), dtype=torch.float32)
     yield "float32", model
     yield "bfloat16", copy.deepcopy(model).to(torch.bfloat16)
-    yield "int8", torch.ao.quantization.quantize_dynamic(model, {torch.nn.Linear}, inplace=True)
+    yield "int8", torch.ao.quantization.quantize_dynamic(model, {torch.nn.Linear})
 
 
 def baseline_scores(model, prompt, verdict):
@@ -88,51 +87,53 @@ def baseline_scores(model, prompt, verdict):
     return scores.numpy()
 
 
+def accuracy(reader, data, count):
+    for name, examples, gold in questions(data, count):
+        found = [answer(reader, example) for example in examples]
+        right = 100 * np.mean([a == b for a, b in zip(found, gold, strict=True)])
+        print(f"{name}, {len(gold)}: accuracy {right:.1f}, {found.count(None)} unanswered")
+    print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB at the peak")
+
+
+def speed(reader, data, count):
+    reader.ask("Is it open?", "It is open.")
+    recording, models = reader.opened[-1].with_runtimes(Recorder), dict(baselines())
+    prompts = recording.runtime.prompts
+    recording.ask("What is it?", "It is open.", choices=["open", "shut"])
+    for model in models.values():
+        baseline_scores(model, prompts[0], False)
+    for name, examples, gold in questions(data, count or 24):
+        seconds, right = Counter(), Counter()
+        for example, expected in zip(examples, gold, strict=True):
+            prompts.clear()
+            verdict, listed = not example.choices, sorted(set(example.choices or ()))
+            start = time.process_time()
+            found = answer(recording, replace(example, type="yes/no") if verdict else example)
+            seconds["spanread"] += time.process_time() - start
+            right["spanread"] += found == expected
+            for kind, model in models.items():
+                start = time.process_time()
+                best = baseline_scores(model, prompts[0], verdict).argmax()
+                seconds[f"transformers {kind}"] += time.process_time() - start
+                right[f"transformers {kind}"] += (listed or ["yes", "no"])[best] == expected
+        for system, spent in seconds.items():
+            print(
+                f"{name}, {system}: {right[system]} of {len(gold)} right, "
+                f"{spent / len(gold):.3f} s each, {spent / seconds['spanread']:.2f} times ours",
+                flush=True,
+            )
+
+
 def main():
+    works = {"accuracy": accuracy, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("name", choices=["mctest", "boolq"])
-    parser.add_argument("--compared", type=int, default=40, help="How many transformers gets.")
+    parser.add_argument("work", choices=list(works))
+    parser.add_argument("--questions", type=int, help="Of each set. All, or 24 for speed.")
+    parser.add_argument("--exact", action="store_true", help="Run spanread in float32.")
     given = parser.parse_args()
-    examples, gold = questions(given.data, given.name)
-    reader, verdict = spanread.Reader.load(threads=1, device="cpu"), given.name == "boolq"
-
-    def answer(example):
-        [prediction] = reader.predict([example])
-        return next((one.value or one.text for one in prediction.answers), None)
-
-    def accuracy(found):
-        return 100 * np.mean([a == b for a, b in zip(found, gold, strict=False)])
-
-    reader.ask("Is it open?", "It is open.")
-    chooser, count = reader.opened[-1], given.compared
-    head, ours = timed(answer, examples[:count])
-    rest, later = timed(answer, examples[count:])
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(
-        f"spanread, all {len(examples)}: accuracy {accuracy(head + rest):.1f}, "
-        f"{(head + rest).count(None)} unanswered, {later:.3f} s each, {peak:.0f} MB at the peak\n"
-        f"spanread, first {count}: accuracy {accuracy(head):.1f}, {ours:.3f} s each",
-        flush=True,
-    )
-    prompts = []
-    for example in examples[:count]:
-        recording = chooser.with_runtimes(Recorder)
-        list(recording.predict([example if example.choices else replace(example, type="yes/no")]))
-        prompts.append(recording.runtime.prompts[0])
-    for name, model in baselines():
-        baseline_scores(model, prompts[0], verdict)
-        scores, theirs = timed(lambda one, m=model: baseline_scores(m, one, verdict), prompts)
-        found = [
-            (sorted(set(example.choices or ())) or ["yes", "no"])[int(row.argmax())]
-            for example, row in zip(examples, scores, strict=False)
-        ]
-        same = sum(a == b for a, b in zip(found, head, strict=True))
-        print(
-            f"transformers {name}, first {count}: accuracy {accuracy(found):.1f}, {same} answers "
-            f"as ours, {theirs:.3f} s each, {theirs / ours:.2f} times ours",
-            flush=True,
-        )
+    reader = spanread.Reader.load(threads=1, device="cpu", exact=given.exact)
+    works[given.work](reader, given.data, given.questions)
 
 
 if __name__ == "__main__":

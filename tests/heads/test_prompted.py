@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import spanread
 from spanread import DataError, Document, Example, ModelError, Reader
 from spanread.cli.display import show_answers
+from spanread.heads.prompted import judge
 from spanread.models.hub import OPTIONS_MODEL
 from spanread.reading.default import DefaultReader
 from spanread.reading.options import ReadOptions
@@ -46,6 +47,20 @@ def test_the_passage_is_encoded_once(chooser, monkeypatch):
     monkeypatch.setattr(chooser.runtime, "encode", lambda *a: calls.append(a) or encode(*a))
     answers = chooser.ask("what?", "The key is red.", choices=tiny.WORDS, all_answers=True)
     assert (len(calls), sum(a.score for a in answers)) == (1, pytest.approx(1))
+
+
+def test_a_verdict_takes_one_prompt_whatever_the_capitals_and_question_mark(chooser, monkeypatch):
+    encode, calls = chooser.runtime.encode, []
+    monkeypatch.setattr(chooser.runtime, "encode", lambda *a: calls.append(a) or encode(*a))
+    forms = ["Is the key red?", "is the key red", "IS THE KEY RED ?"]
+    first, *others = (chooser.ask(form, "No tea.", always_answer=True) for form in forms)
+    assert others == [first, first] and len(calls) == len(forms)
+
+
+def test_later_passages_of_one_document_are_trusted_less(chooser, monkeypatch):
+    monkeypatch.setattr(judge, "log_odds_of_saying", lambda *_: 0.5)
+    assert len(chooser.ask("Is it old?", FILLER, all_answers=True)) == 1
+    assert len(chooser.ask("Is it old?", ["The pier is old."] * 9, all_answers=True)) == 9
 
 
 @pytest.mark.parametrize(
@@ -157,6 +172,7 @@ lease = spanread.Document(text, "lease", (0, 21))
 for question, choices in [
     ("is smoking allowed", None),
     ("Does the building have a lift?", None),
+    ("Can the landlord raise the rent?", None),
     ("Who pays for water?", ["the tenant", "the landlord"]),
 ]:
     answers = reader.ask(question, lease, choices=choices)
@@ -166,6 +182,7 @@ print(int("torch" in sys.modules))
     output = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert list(map(json.loads, output.splitlines())) == [
         [["Smoking is banned.", "no", [[21, 39]], 2]],
+        [],
         [],
         [["the landlord", None, [[40, 68]], 2]],
         0,

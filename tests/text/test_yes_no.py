@@ -17,6 +17,8 @@ from spanread.text.yes_no import is_yes_no
         "Can the tenant assign or sublet?",
         "Is there a cap or limit on liability?",
         "Is the patient 65 years or older?",
+        "Was Roe vs. Wade overturned?",
+        "Does the lease say that pets are allowed?",
     ],
 )
 def test_yes_no_questions(question):
@@ -40,6 +42,11 @@ def test_yes_no_questions(question):
         "For which song, did she win?",
         "Is there a deposit, and how much is it?",
         "May 2024 rent",
+        "Does the lease say who pays for water?",
+        "Is it known when the bridge was built?",
+        "Do we know how the fire started?",
+        "Can you provide the start date?",
+        "Did she travel by train or by car?",
     ],
 )
 def test_other_questions(question):

@@ -15,14 +15,17 @@ _OPENING = re.compile(
 _ASKS_FOR_MORE = re.compile(
     r"""^(?:you|u|anyone|someone)\s+(?:please|kindly|(?:tell|show|give|remind)\s+(?:me|us)|let\s+me
         |explain|describe|summari[sz]e|list|name|identify|quote|specify|extract|find\s+(?:the|out)
+        |(?:provide|state|confirm|give|share|clarify|check|look\s+up)\s+(?:the|wh|how)
         |(?:happen\s+to\s+)?(?:know|say|tell|find|recall|remember)\s+(?:wh|how|the\s+(?!diff)))
+    | \b(?:says?|states?|stated|specify|specified|mention|mentioned|indicate|explain|known?|clear
+        |tell(?:\s+(?:me|us|you))?)\s+(?:whom?|whose|which|when|where|why|how)\b
     | ^I\s+(?:ask|know)\b | ^(?:is|was|are|were)\b
     | (?<!\bthis\s)(?<!\bthat\s)\bwhat\b | \bhow\s+(?:many|much)\b
     | (?:[,;?]|\band|\bif\s+so)\s+(?:why|how|whom?|when|where)\b(?![^,]*,)
     | \b(?:whom?|where|when|why|which\s+\w+)\W*$""",
     _FLAGS,
 )
-_OR = re.compile(r"\s(?:or|vs\.?|versus)\s", _FLAGS)
+_OR = re.compile(r"\sor\s", _FLAGS)
 # With one of these, "or" does not offer alternatives.
 _INCLUSIVE = re.compile(
     r"""^there\b | \b(?:any|either|ever)\b

@@ -12,8 +12,8 @@ from spanread.errors import DataError
 from spanread.heads.choice.head import CHOICE
 from spanread.heads.choice.reader import MOST_CHOICES
 from spanread.heads.choice.scores import ChoiceScores
+from spanread.heads.prompted import judge
 from spanread.heads.prompted.passages import passages, supporting_sentence
-from spanread.metrics.base import Array
 from spanread.models.folder import ModelFolder
 from spanread.models.machine import multiplies_bytes
 from spanread.models.settings import Settings
@@ -22,37 +22,27 @@ from spanread.reading.default import wants_verdict
 from spanread.reading.model import ModelReader, Query
 from spanread.reading.options import ReadOptions
 from spanread.reading.ranking import coverage, retrieval_scores
-from spanread.records import Answer, Prediction
-from spanread.runtimes.onnx.t5 import Prompt, T5Runtime
+from spanread.records import Answer, Document, Prediction
+from spanread.runtimes.onnx.t5 import Prompt, Reply, T5Runtime
 from spanread.text.inputs import Floats, Window
-from spanread.text.languages import FUNCTION_WORDS
-from spanread.text.lexical import overlap
 from spanread.text.tokens import Ints
 
-# The weights of google/flan-t5-base, for which int8 was measured to agree with float32.
-_INT8_SHA256 = "1dfb70afdcedceb9f9fae2f9b68e004ad934361fb35b9b2bd50b45ea90790fc8"
+# The weights of google/flan-t5-base, for which int8 was measured and the probe was fitted.
+_BASE_SHA256 = "1dfb70afdcedceb9f9fae2f9b68e004ad934361fb35b9b2bd50b45ea90790fc8"
 
 # A text is read whole if it has at most this many tokens. A longer one is cut into passages.
 _WHOLE, _PASSAGE = 768, 192
 # For options, the best passages are read together, up to this many tokens.
 _TOGETHER = 512
 # For a verdict, passages are read one by one, a round at a time, until one of them says.
-_ROUND, _MOST_PASSAGES = 4, 24
+_ROUND, _MOST_PASSAGES = 4, 12
+# The more of a text's passages are tried, the likelier it is that one only seems to say. So a
+# passage's odds are divided by this power of its rank in its own document.
+_RANK_POWER = 1.5
 # Among passages that say, the weight of the retrieval score beside the log-odds of saying.
 _PER_RELEVANCE = 10.0
 # The most tokens of a question with its options. The memory of attention grows with their square.
 _LONGEST_QUESTION = 1280
-
-_VERDICTS = ("yes", "no", "it is not possible to tell")
-_VERDICT = "Based on the text above, {} OPTIONS: - yes - it is not possible to tell - no"
-_RELEVANCE = (
-    "Does the sentence contain the information needed to answer the question? OPTIONS: - yes - no"
-)
-# The log-odds that a passage says: the intercept, and the weight of the question's words in it.
-_SAYS, _PER_OVERLAP = -1.2, 3.0
-# With this share of the question's words and these log-odds, relevance is not asked about.
-_PLAIN_OVERLAP, _PLAIN_ODDS = 0.5, 1.8
-_IGNORED = FUNCTION_WORDS | {"can"}
 _NOTHING = np.empty(0, np.int32)
 
 
@@ -68,10 +58,14 @@ class PromptedReader(ModelReader):
     @classmethod
     def open(cls, folder: ModelFolder, options: ReadOptions, threads: int | None = None) -> Self:
         folder = folder.replace(Settings(head=CHOICE.name))
-        int8 = multiplies_bytes() and folder.weights_sha256 == _INT8_SHA256
+        int8 = multiplies_bytes() and folder.weights_sha256 == _BASE_SHA256
         reader = cls(folder, T5Runtime(folder, threads, int8 and not options.exact), options)
         reader.int8 = int8
         return reader
+
+    @cached_property
+    def _probe(self) -> Floats | None:
+        return np.load(judge.PROBE_FILE) if self.folder.weights_sha256 == _BASE_SHA256 else None
 
     def _answer(self, query: Query) -> ReadingTask[Prediction]:
         example = query.example
@@ -127,11 +121,13 @@ class PromptedReader(ModelReader):
             order = np.argsort(-relevance, kind="stable")
             sizes = np.cumsum([len(found[at].stretch) for at in order])
             read = sorted(order[: max(1, sizes.searchsorted(_TOGETHER, "right"))].tolist())
-        prompt = self._prompt(query, [found[at] for at in read], asked, targets)
+        text = np.concatenate([found[at].ids for at in read])
+        prompt = self._prompt([_NOTHING, text, _NOTHING, asked, _NOTHING], targets, query.options)
         [row] = yield [prompt]
-        logits = self.finite(row)[[listed.index(option) for option in choices]].astype(np.float64)
+        reply = prompt.reply(self.finite(row))
+        logits = reply.scores[[listed.index(option) for option in choices]].astype(np.float64)
         probabilities = np.exp(logits - np.logaddexp.reduce(np.sort(logits)))
-        return ChoiceScores(probabilities), read, row[len(listed) :][prompt.context]
+        return ChoiceScores(probabilities), read, reply.attention
 
     def _verdicts(self, query: Query) -> ReadingTask[Prediction]:
         """Read the passages that match the question best, until enough of them say."""
@@ -142,14 +138,25 @@ class PromptedReader(ModelReader):
         sure: list[Answer] = []
         unsure: list[Answer] = []
         read: list[int] = []
+        tried = Counter[int]()
         for start in range(
             0, len(order) if everything else min(len(order), _MOST_PASSAGES), _ROUND
         ):
             read += (numbers := order[start : start + _ROUND])
-            answers, says = yield from self._judge(query, [found[at] for at in numbers])
+            prompts = [
+                self.verdict_prompt(example.question, found[at].ids, options) for at in numbers
+            ]
+            rows, judged = (yield list(prompts)), []
+            for at, prompt, row in zip(numbers, prompts, rows, strict=True):
+                passage, reply = found[at], prompt.reply(self.finite(row))
+                tried[passage.document] += 1
+                says = judge.log_odds_of_saying(reply, self._probe)
+                says -= _RANK_POWER * np.log(tried[passage.document])
+                answer = _verdict(example.sources, passage, reply, says)
+                judged.append((says + _PER_RELEVANCE * relevance[at], says, answer))
             # Ranking within each round keeps the first answers the same for every `top_k`.
-            for at in np.argsort(-says - _PER_RELEVANCE * relevance[numbers], kind="stable"):
-                (sure if says[at] >= 0 else unsure).append(answers[at])
+            for _, says, answer in sorted(judged, key=lambda one: -one[0]):
+                (sure if says >= 0 else unsure).append(answer)
             if len(sure) >= options.top_k and not everything:
                 break
         answers = sure + sorted(unsure, key=lambda one: -(one.score or 0))
@@ -159,37 +166,10 @@ class PromptedReader(ModelReader):
         wanted = answers if options.all_answers else answers[: options.top_k]
         return Prediction(example.id, wanted, share, unread=unread)
 
-    def _judge(self, query: Query, found: list[Window]) -> ReadingTask[tuple[list[Answer], Array]]:
-        """Each passage's verdict, and the log-odds that the passage says one way or the other.
-
-        The model seldom says that it cannot tell. So its leaning that way is added to the share of
-        the question's words in the passage and, in doubt, to its answer on the passage's relevance.
-        """
-        question = query.example.question.strip().rstrip("?.") + "?"
-        asked = self._ids(_VERDICT.format(question))
-        prompts = [self._prompt(query, [one], asked, self._verdict_targets) for one in found]
-        rows = list(map(self.finite, (yield list(prompts))))
-        shares = np.array([overlap(question, _shown(one), _IGNORED) for one in found])
-        yes, no, cannot_tell = np.array([row[:3] for row in rows], np.float64).T
-        says = _SAYS + _PER_OVERLAP * shares + np.logaddexp(yes, no) - cannot_tell
-        if doubtful := np.flatnonzero((shares < _PLAIN_OVERLAP) | (says < _PLAIN_ODDS)).tolist():
-            before, after = self._ids(f"Question: {question} Sentence:"), self._ids(_RELEVANCE)
-            targets = self._verdict_targets[:2]
-            replies = yield [
-                self._prompt(query, [found[at]], after, targets, before) for at in doubtful
-            ]
-            says[doubtful] += [row[0] - row[1] for row in replies]
-        scores = 1 / (1 + np.exp(-np.minimum(says, np.abs(yes - no))))
-        return [
-            replace(
-                supporting_sentence(
-                    query.example.sources, [one], rows[at][3:][prompts[at].context]
-                ),
-                value="yes" if yes[at] >= no[at] else "no",
-                score=float(scores[at]),
-            )
-            for at, one in enumerate(found)
-        ], says
+    def verdict_prompt(self, question: str, passage: Ints, options: ReadOptions) -> Prompt:
+        before, between, after, *replies = self._verdict_words
+        parts = [before, passage, between, self._ids(judge.as_asked(question)), after]
+        return self._prompt(parts, [reply[:1] for reply in replies], options)
 
     def _passages(self, query: Query) -> list[Window]:
         return passages(self.folder.tokenizer, query.texts, _WHOLE, _PASSAGE)
@@ -206,24 +186,23 @@ class PromptedReader(ModelReader):
         return np.append(self._ids(text), self.folder.config.get("eos_token_id", 1))
 
     @cached_property
-    def _verdict_targets(self) -> list[Ints]:
-        return [self._target(verdict) for verdict in _VERDICTS]
+    def _verdict_words(self) -> list[Ints]:
+        return list(map(self._ids, (judge.BEFORE, judge.BETWEEN, judge.AFTER, *judge.REPLIES)))
 
-    def _prompt(
-        self,
-        query: Query,
-        read: list[Window],
-        after: Ints,
-        targets: Sequence[Ints],
-        before: Ints = _NOTHING,
-    ) -> Prompt:
-        text = np.concatenate([one.ids for one in read])
-        ids, types, [body] = self.folder.tokenizer.single.fill(np.hstack([before, text, after]))
-        context = slice(body.start + len(before), body.stop - len(after))
-        int8 = self.int8 and not query.options.exact
-        return Prompt(ids, types, slice(0, 0), context, int8=int8, targets=tuple(targets))
+    def _prompt(self, parts: list[Ints], targets: Sequence[Ints], options: ReadOptions) -> Prompt:
+        """The second of the five `parts` is the text, and the fourth is the question."""
+        ids, types, [body] = self.folder.tokenizer.single.fill(np.concatenate(parts))
+        ends = (body.start + np.cumsum([len(part) for part in parts])).tolist()
+        context, question = slice(*ends[:2]), slice(*ends[2:4])
+        int8 = self.int8 and not options.exact
+        return Prompt(ids, types, question, context, int8=int8, targets=tuple(targets))
 
 
-def _shown(passage: Window) -> str:
-    shown, stretch = passage.tokens.shown, passage.stretch
-    return shown.text[shown.starts[stretch[0]] : shown.ends[stretch[-1]]]
+def _verdict(documents: Sequence[Document], passage: Window, reply: Reply, says: float) -> Answer:
+    """The score is the smaller probability: that the passage says, or that the verdict is right."""
+    yes = judge.log_odds_of_yes(reply)
+    return replace(
+        supporting_sentence(documents, [passage], reply.attention),
+        value="yes" if yes >= 0 else "no",
+        score=float(1 / (1 + np.exp(-min(says, abs(yes))))),
+    )
