@@ -258,3 +258,15 @@ def test_the_last_layer_computes_only_the_options_and_gives_them_the_same_logits
     [ours], [whole] = (open_runtime(folder, n, "cpu").run([inputs]) for n in ("onnx", "torch"))
     np.testing.assert_allclose(ours[30:], whole[30:], atol=3e-4)
     assert (ours[:30] == DROPPED).all()
+
+
+def test_a_window_gives_the_same_outputs_in_any_company(tiny_model):
+    def halving(_, states):
+        return np.arange(len(states.x) // 2)
+
+    ways = [{}, {"int8": True}, {"hidden_layer": 1}, {"between_layers": halving}]
+    ways.append({"between_layers": lambda *_: np.arange(0)})
+    batch = [replace(parity.sequence(n), **way) for n in range(8, 16) for way in ways]
+    runtime = open_runtime(ModelFolder.open(tiny_model), "onnx", threads=1)
+    for inputs, found in zip(batch, runtime.run(batch), strict=True):
+        np.testing.assert_array_equal(found, runtime.run([inputs])[0])

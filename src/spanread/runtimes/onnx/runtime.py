@@ -7,10 +7,11 @@ layer's queries, keys and values, which help to choose those tokens.
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
+from itertools import zip_longest
 
 import numpy as np
 
@@ -24,10 +25,15 @@ from spanread.runtimes.onnx.weights import Weights
 from spanread.text.inputs import DROPPED, Floats, Inputs, States
 
 _MOST_THREADS_PER_WINDOW = 8
+# A core takes windows of up to this many tokens in all through the layers together.
+_GROUP_TOKENS = 1024
 # For this many seconds after several threads have called at once, each window gets one core.
 _SHARED_SECONDS = 0.1
 # Sessions that came through a fork. Freeing one would wait for threads that do not exist.
 _ORPHANS: list[object] = []
+
+# The sessions of every layer, by whether they are in int8.
+_Stacks = dict[bool, list[Session]]
 
 
 def unsupported(folder: ModelFolder) -> str | None:
@@ -47,7 +53,7 @@ def _encoder(folder: ModelFolder) -> Encoder:
 
 
 class OnnxRuntime:
-    """Runs a batch with one window on each core, and a single window on all the cores.
+    """Runs a batch with a few windows on each core, and a single window on all the cores.
 
     Threads that call at once take turns, so that a long batch does not hold up a short one.
     """
@@ -85,29 +91,53 @@ class OnnxRuntime:
             self._start_threads()
         self._callers.add(threading.get_ident())
         try:
-            shared = len(self._callers) > 1 or time.monotonic() < self._shared_until
-            if shared or 2 * len(batch) > self._threads:
-                return self._side_by_side(batch)
-            threads = min(self._threads, _MOST_THREADS_PER_WINDOW)
-            return [self._forward(self._stack(threads, inputs.int8), inputs) for inputs in batch]
+            spread = self._shared or 2 * len(batch) > self._threads
+            threads = 1 if spread else min(self._threads, _MOST_THREADS_PER_WINDOW)
+            stacks = {int8: self._stack(threads, int8) for int8 in {one.int8 for one in batch}}
+            found = (self._side_by_side if spread else self._in_step)(batch, stacks)
+            return [found[inputs] for inputs in batch]
         finally:
             self._callers.discard(threading.get_ident())
             if self._callers:
                 self._shared_until = time.monotonic() + _SHARED_SECONDS
 
-    def _side_by_side(self, batch: Sequence[Inputs]) -> list[Floats]:
-        futures, places = {}, threading.Semaphore(self._threads + 1)
-        for inputs in sorted(batch, key=lambda inputs: -len(inputs.ids)):
-            places.acquire()
-            futures[inputs] = self._pool.submit(self._forward, self._stack(1, inputs.int8), inputs)
-            futures[inputs].add_done_callback(lambda _: places.release())
-        return [futures[inputs].result() for inputs in batch]
+    @property
+    def _shared(self) -> bool:
+        return len(self._callers) > 1 or time.monotonic() < self._shared_until
 
-    def _forward(self, stack: list[Session], inputs: Inputs) -> Floats:
+    def _side_by_side(self, batch: Sequence[Inputs], stacks: _Stacks) -> dict[Inputs, Floats]:
+        futures, places = [], threading.Semaphore(self._threads + 1)
+        waiting = sorted(batch, key=lambda inputs: len(inputs.ids))
+        while waiting:
+            places.acquire()
+            futures.append(self._pool.submit(self._in_step, self._next_group(waiting), stacks))
+            futures[-1].add_done_callback(lambda _: places.release())
+        return {inputs: rows for future in futures for inputs, rows in future.result().items()}
+
+    def _next_group(self, waiting: list[Inputs]) -> list[Inputs]:
+        """Takes the last few windows. Groups shrink towards the end, so that cores end together."""
+        most = 1 if self._shared else len(waiting) // (2 * self._threads)
+        count = max(1, min(most, _GROUP_TOKENS // len(waiting[-1].ids)))
+        return [waiting.pop() for _ in range(count)]
+
+    def _in_step(self, group: Sequence[Inputs], stacks: _Stacks) -> dict[Inputs, Floats]:
+        """All the windows take each step in turn, which finds its weights and code in the cache."""
+        found: dict[Inputs, Floats] = {}
+
+        def steps(inputs: Inputs) -> Iterator[None]:
+            found[inputs] = yield from self._forward(stacks[inputs.int8], inputs)
+
+        for _ in zip_longest(*map(steps, group)):
+            pass
+        return found
+
+    def _forward(self, stack: list[Session], inputs: Inputs) -> Generator[None, None, Floats]:
+        """Pauses before and after each layer, and returns the outputs."""
         feed, kept = self._encoder.feed(inputs), np.arange(len(inputs.ids))
         outputs = np.full((len(kept), self._outputs), DROPPED, np.float32)
         found = stack[0](feed)
         for done, session in enumerate(stack[1:]):
+            yield
             states = States(*found)
             if done == inputs.hidden_layer:
                 return states.x
@@ -119,6 +149,7 @@ class OnnxRuntime:
                 feed |= {"x": states.x[rows], "queries": states.queries[rows]}
                 if "bias" in feed:
                     feed["bias"] = feed["bias"][:, :, rows]
+            yield
             found = self._encoder.run_layer(session, feed)
         outputs[kept] = found[0]
         return outputs
