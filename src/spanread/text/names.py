@@ -46,12 +46,13 @@ def fold(name: str) -> str:
 
 
 def mentions(lowered: str, folded: str) -> bool:
-    """Whether a text in lower case has a folded name. It may have a word more within the name."""
+    """Whether a text in lower case has a folded name. Up to two words may interrupt it."""
     first, *rest = words = folded.split() or [""]
     # A plain search is many times faster than the pattern, and rules out most texts.
     if max(words, key=len) not in lowered:
         return False
-    pattern = r"(?:['’]?s)?[\W_]*+(?:\w++\W++)??".join([f"{first}(?<![a-z]{first})", *rest])
+    gap = r"(?:['’]?s)?[\W_]*+(?:\w++\W++){0,2}?"
+    pattern = gap.join([f"{first}(?<![a-z]{first})", *rest])
     return bool(re.search(pattern + "s?(?![a-z])", lowered))
 
 

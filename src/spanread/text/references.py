@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import regex
 
-from spanread.text.languages import FUNCTION_WORDS, is_chinese
+from spanread.text.languages import FUNCTION_WORDS
 from spanread.text.names import (
     CAPITALISED,
     CHINESE_FORM,
@@ -41,7 +41,8 @@ class Reference(NamedTuple):
         return self._replace(names=[], after=(self.after[0], self.after[0]), definite=False)
 
 
-_NOUN = regex.compile(rf"(?i)\b({CONTRACT}|{WRITING}|deal|order|document|file)s?\b(?!-)")
+_NOUN = regex.compile(rf"(?i)\b({CONTRACT}|{WRITING}|deal|order|document|file)s?\b(?![.-]\w)")
+_INDEFINITE = regex.compile(r"(?i)\b(?:an?|any)\s+(?:\w+\s+)?\Z")
 _NO_NAME = "|".join(sorted(FUNCTION_WORDS)) + (
     "|under|per|about|between|can|may|must|any|each|every|all|these|those|our|my|your|than|say|says"
 )
@@ -52,9 +53,20 @@ _MODIFIERS = regex.compile(
         (?:\s+(?:and|of|&|[/–-]))? \s+ ){{1,12}}? )""",
     regex.VERBOSE,
 )
-_POSSESSIVE = regex.compile(
-    rf"(?r)(?P<words>(?:{NAME}|\b{_WORD}['’]s)(?:['’]s?)?\s+)", regex.VERBOSE
+_AND = r"(?:,?\s+(?i:and)\s+|\s*[;/]\s*)(?:the\s+)?"
+_NAMES_BEFORE = regex.compile(
+    rf"""(?<![\w'’.-]) (?!(?i:{_NO_NAME})\b)
+    (?P<words> (?:{NAME}(?:{_AND}{NAME})*+ | {_WORD}(?<=['’]s))
+        (?: (?:['’]s?|(?<=['’]s)) (?:\s+{_WORD}){{0,2}} )? \s+ ) \Z""",
+    regex.VERBOSE,
 )
+# After "Can Acme" or "What did Smith", words such as "lease" and "study" are verbs.
+_VERB = regex.compile(
+    rf"""\b(?i:do|does|did|can|could|may|must|will|would|shall|should)\s+ (?!(?i:the)\b)
+    {NAME} (?<!['’]s) \s+ (?=\Z)""",
+    regex.VERBOSE,
+)
+_OWNER = regex.compile(r".*(?=['’]s?\s)")
 _LINK = regex.compile(
     r"""(?i) \s+ (?: (?:that\s+)?(?:was\s+)?(?:signed|made|concluded|entered\s+into|written)\s+ )?
     (?:by\s+and\s+)? (?P<link>between|among|with|for|of|at|from|by|on|about|titled|called)\s+
@@ -65,7 +77,6 @@ _DATE = regex.compile(
     r"(?i)(?:\d+\w*\s+)?(?:(?:jan|febr)uary|march|april|may|june|july|august|october"
     r"|(?:sept|nov|dec)ember|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b(?!\s+(?-i:\p{Lu}))"
 )
-_AND = r"(?:,?\s+(?i:and)\s+|\s*[;/]\s*)(?:the\s+)?"
 _NAMES = regex.compile(
     rf"""(?P<name>{NAME}) (?: (?:,\s+(?P<name>{NAME}))*,? {_AND} (?P<name>{NAME}) )*""",
     regex.VERBOSE,
@@ -134,7 +145,7 @@ def _english(question: str) -> Iterator[Reference]:
         start, end = noun.span()
         if start < reached or _NOUN.match(question, end + 1):
             continue
-        if regex.search(r"(?i)\b(?:an?|any)\s+(?:\w+\s+)?$", question[:start]):
+        if _INDEFINITE.search(question, 0, start) or _is_verb(question, noun):
             continue
         modifiers, before = _before(question, reached, start)
         found, link = _after(question, end, noun[1].lower())
@@ -145,6 +156,8 @@ def _english(question: str) -> Iterator[Reference]:
         term = link in ("for", "of", "at", "by", "from") and len(" ".join(names).split()) == 1
         capitals = not term and any(word != word.lower() for word in names or modifiers)
         definite = capitals or link == "number" or any(map(HAS_FORM.search, names))
+        if names and (owner := _OWNER.match(question, *before)):
+            names = _telling([owner[0]]) + names
         after = (end, end if link == "number" else reached)
         yield Reference(noun[1], modifiers, names, before, after, definite)
     if (pair := _PAIR.search(question)) and all(map(fold, pair.captures("name"))) and not named:
@@ -155,6 +168,14 @@ def _english(question: str) -> Iterator[Reference]:
         )
 
 
+def _is_verb(question: str, noun: regex.Match[str]) -> bool:
+    has_object = regex.match(r"\s+(?:the|an?|its|any|their)\b", question[noun.end() :])
+    may_be = regex.fullmatch(
+        "(?i)lease|licen[cs]e|order|file|report|study|e-?mail|invoice", noun[1]
+    )
+    return bool(may_be and (has_object or _VERB.search(question, 0, noun.start())))
+
+
 def _telling(names: list[str]) -> list[str]:
     return [name for name in names if fold(name) and not _VAGUE.fullmatch(name)]
 
@@ -162,8 +183,9 @@ def _telling(names: list[str]) -> list[str]:
 def _before(question: str, start: int, end: int) -> tuple[list[str], Span]:
     """The words between an article and the noun, or else a name just before the noun."""
     found = _MODIFIERS.match(question, start, end)
-    if not found or found["other"]:
-        found = _POSSESSIVE.match(question, start, end)
+    named = _NAMES_BEFORE.search(question, start, end)
+    if not found or found["other"] or (named and named.start() < found.start("words")):
+        found = named
     words = regex.findall(r"\w+(?:['’.]\w+)*", found["words"]) if found else []
     if found and words and not found.start("words"):  # A capital at the start marks no name.
         words[0] = words[0].lower()
@@ -205,8 +227,8 @@ def shortened(question: str, reference: Reference) -> str:
     if question[d : d + 1] == "." and HAS_FORM.search(question[:d][-6:]):
         d += 1
     noun = question[b:c] or "the parties"
-    has_article = a in (0, b) or regex.search(r"(?i)\b(?:the|our|my)\s+$", question[:a])
-    return question[:a] + ("" if has_article or is_chinese(noun) else "the ") + noun + question[d:]
+    owned = _OWNER.match(question, a, b) and not regex.search(r"(?i)\bthe\s+$", question[:a])
+    return question[:a] + ("the " if owned else "") + noun + question[d:]
 
 
 def is_role(word: str) -> bool:
