@@ -65,7 +65,7 @@ def install(tuned: Path, held: list[spanread.Example]) -> None:
     replace(folder.settings, int8_on=None).write(target)
     reader = spanread.Reader.load(CHINESE_MODEL, runtime="onnx")
     fit = fit_scores(reader.folder, reader.runtime, held, open_metric(held, "cmrc"))
-    fit.settings.write(target)
+    replace(fit.settings, general=True).write(target)
     print(f"Held out: {fit.scores}, calibration error {fit.calibration_error:.3f}")
     print(f"Wrote {target}")
 

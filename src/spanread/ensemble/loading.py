@@ -36,7 +36,6 @@ def open_reader(
 
     A `plain` reader gives each span model's own answers and scores, as transformers' pipeline did.
     """
-    reranker = LazyReranker(threads)
 
     def open_model(name: str | Path, exact: bool = options.exact, **settings: Any) -> BaseReader:
         if is_blend(path := Path(name).expanduser()):
@@ -56,8 +55,8 @@ def open_reader(
         outputs = head_of(folder.settings, folder.name).outputs(folder.settings)
         opened = open_runtime(folder, runtime, device, threads, int8, outputs)
         reader = reader_for(folder, opened, options)
-        if isinstance(reader, SpanReader) and folder.settings.abstains and folder.card.english_only:
-            reader.reranker = reranker
+        if isinstance(reader, SpanReader):
+            reader.reranker = LazyReranker(threads)
         return reader
 
     def default() -> BaseReader:

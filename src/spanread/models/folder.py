@@ -230,6 +230,7 @@ class ModelFolder:
             max_answer_tokens=min(Settings.max_answer_tokens, window // 3),
             abstains=abstains,
             general=True,
+            reranked=abstains and self.card.english_only,
             calibration=(1.0, 0.0 if abstains else -IDLE_LOG_ODDS),
         )
 

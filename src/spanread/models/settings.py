@@ -38,6 +38,8 @@ class Settings:
     # span: True for a reader of any text and question, such as a checkpoint from elsewhere, and
     # False for a model that was trained on a user's own. Only the first has its passages ranked.
     general: bool = False
+    # span: whether the English cross-encoder helps to rank them.
+    reranked: bool = False
     # span: whether the end depends on the start.
     joint: bool = False
     # Any head: the processor on which int8 was measured to be faster and to agree.

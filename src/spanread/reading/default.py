@@ -1,6 +1,7 @@
 """The reader for when no model is named: it chooses a model by the question and language."""
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -24,7 +25,11 @@ T = TypeVar("T")
 
 # What makes the English model's score the chance that an answer is substantially right. The
 # threshold is the score of a margin of 0. `benchmarks/confidence.py` fits the line.
-ENGLISH_CALIBRATION: dict[str, Any] = {"calibration": (1.0, 0.0), "threshold": 0.5}
+_LINE = (0.6, -0.5)
+ENGLISH_CALIBRATION: dict[str, Any] = {
+    "calibration": _LINE,
+    "threshold": 1 / (1 + math.exp(-_LINE[1])),
+}
 
 
 class DefaultReader(BaseReader):

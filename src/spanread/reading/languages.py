@@ -1,10 +1,13 @@
 """Which default span model reads an example, by the languages of its question and texts."""
 
+from weakref import WeakKeyDictionary
+
 from spanread.models.hub import CHINESE_MODEL
-from spanread.records import Example
+from spanread.records import Document, Example
 from spanread.text.languages import is_chinese, is_english
 
 MULTILINGUAL_MODEL = "deepset/xlm-roberta-base-squad2"
+_english: WeakKeyDictionary[Document, bool] = WeakKeyDictionary()
 
 
 def other_models() -> list[str]:
@@ -23,10 +26,17 @@ def model_for_language(example: Example) -> str | None:
     The Chinese model takes a Chinese question about Chinese texts, among which some may be English.
     """
     texts = [document.text for document in example.sources]
-    others = [text for text in texts if not is_english(text)]
+    others = [document.text for document in example.sources if not _is_english(document)]
     if not others and is_english(example.question, *texts[:1]):
         return None
     lone_term = example.question.isascii() and len(example.question.split()) == 1  # Such as "CPU?"
     asked = lone_term or is_chinese(example.question)
     chinese = asked and all(map(is_chinese, others)) and any(map(is_chinese, texts))
     return CHINESE_MODEL if chinese else MULTILINGUAL_MODEL
+
+
+def _is_english(document: Document) -> bool:
+    """This is kept for each document, since a collection is asked many questions."""
+    if (known := _english.get(document)) is None:
+        known = _english[document] = is_english(document.text)
+    return known

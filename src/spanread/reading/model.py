@@ -63,7 +63,8 @@ class ModelReader(BaseReader):
             np.inf if self.settings.questions else _MOST_TEXTS,
         )
         # Documents that were asked together stay tokenized and indexed while the caller has them.
-        self._collections: WeakKeyDictionary[Document, Tokens] = WeakKeyDictionary()
+        self._collections: WeakKeyDictionary[Document, tuple[Tokens, Tokens]]
+        self._collections = WeakKeyDictionary()
         self._watch_language = folder.card.english_only
 
     @property
@@ -94,13 +95,16 @@ class ModelReader(BaseReader):
     def tokens(self, documents: Iterable[Document], running: bool = False) -> list[Tokens]:
         """The tokens of each document, or with `running` those of its headers and footers."""
         documents = list(documents)
-        kept = [None if running else self._collections.get(one) for one in documents]
-        missing = [one for one, tokens in zip(documents, kept, strict=True) if tokens is None]
-        made = self._tokens.get([(d.text, d.running, running, d.headings) for d in missing])
-        if len(documents) > 1 and not running:
-            self._collections.update(zip(missing, made, strict=True))
-        fresh = iter(made)
-        return [next(fresh) if tokens is None else tokens for tokens in kept]
+        if len(documents) == 1 and documents[0] not in self._collections:
+            return self._tokenized(documents, running)
+        new = [one for one in documents if one not in self._collections]
+        both = zip(self._tokenized(new, False), self._tokenized(new, True), strict=True)
+        made = dict(zip(new, both, strict=True))
+        self._collections.update(made)
+        return [(made.get(one) or self._collections[one])[running] for one in documents]
+
+    def _tokenized(self, documents: list[Document], running: bool) -> list[Tokens]:
+        return self._tokens.get([(d.text, d.running, running, d.headings) for d in documents])
 
     def _answer_anywhere(self, query: Query) -> ReadingTask[Prediction]:
         """Running headers and footers are read only if nothing else answers."""

@@ -5,6 +5,7 @@ margins of its spans, so that answer-shaped words in a passage about something e
 """
 
 import math
+import re
 from collections.abc import Sequence
 from itertools import islice
 
@@ -18,24 +19,28 @@ from spanread.text.passages import Passages
 from spanread.text.tokens import Ints, Tokenizer, Tokens
 
 # The cross-encoder scores this many passages first, and the next so many if they give no answer.
-_ROUNDS = (10, 22)
+_ROUNDS = (8, 16)
+# For each of them, so many copies of one passage may be passed over.
+_MOST_COPIES = 1000
 # Of each round, between these numbers of passages are read.
-_FEWEST_READ, _MOST_READ = 2, 6
+_FEWEST_READ, _MOST_READ = 2, 5
 # The reader seldom gives a higher margin, so a passage with too low a prior need not be read.
-_HIGH_MARGIN = 14.0
+_HIGH_MARGIN = 13.0
 # The margin that a passage loses for each unit by which it trails the best one: in the
 # cross-encoder's logit, in BM25, and in BM25 where there is no cross-encoder.
 _PER_LOGIT, _PER_BM25, _PER_BM25_ALONE = 2.0, 1.0, 4.0
 _LARGEST_LOSS = 20.0
 # All passages gain this much for each unit of the best logit, up to the logit of a relevant one.
-_PER_BEST_LOGIT, _RELEVANT, _GAIN = 1.0, 0.0, 2.0
+_PER_BEST_LOGIT, _RELEVANT, _GAIN = 1.0, 0.0, 3.0
 # Margins are more often wrong in a long text than in one paragraph, and count for this share.
 _TRUST = 0.7
 # A rival answer is looked for in passages whose prior is within this of the answer's own.
 _PEERS = 12.0
-# A question of so few content words, such as "What is the date?", says little about where to look,
-# and is often about the document itself. Margins in its first tokens then count for more.
-_VAGUE_WORDS, _OPENING_TOKENS, _OPENING_FACTOR = 2, 96, 1.5
+# For a vague question, margins in a document's first tokens count for more.
+_OPENING_TOKENS, _OPENING_FACTOR = 96, 1.5
+# A word that this share of the passages has does not tell them apart.
+_COMMON = 0.25
+_THIS_DOCUMENT = re.compile(r"(?i)\bthis \w+")
 
 
 class PassageOrder(ReadingOrder):
@@ -56,12 +61,13 @@ class PassageOrder(ReadingOrder):
         self._firsts = np.cumsum([0, *counts])
         self._documents = np.array([number for number, _, _ in texts])[self._owners]
         words = content_words(question)
-        self._bm25 = match(" ".join(words), [_stretches(t, p.bounds) for _, t, p in texts])
+        stretches = [_stretches(tokens, passages.bounds) for _, tokens, passages in texts]
+        self._bm25 = match(" ".join(words), stretches)
         self.scores = 2 * self._bm25
         if reranker:
             self.scores += reranker.similarity(words, tokenizer, [text[1:] for text in texts])
         starts = np.concatenate([passages.bounds[:, 0] for _, _, passages in texts])
-        self._opening = (starts < _OPENING_TOKENS) & (len(words) <= _VAGUE_WORDS)
+        self._opening = (starts < _OPENING_TOKENS) & _is_vague(question, stretches)
         # With many documents, their openings must not crowd out the passages that match best.
         self.scores[self._opening] += self.scores.max() / math.sqrt(len(texts))
         self._waiting = np.argsort(-self.scores, kind="stable")
@@ -70,6 +76,7 @@ class PassageOrder(ReadingOrder):
         self._best_logit = -math.inf
         self._windows: dict[int, Window] = {}
         self._ranked: list[int] = []
+        self._listed: set[bytes] = set()
         self._round = 0
 
     def __len__(self) -> int:
@@ -94,7 +101,7 @@ class PassageOrder(ReadingOrder):
         return self._windows[at]
 
     def all(self) -> list[Window]:
-        self._rerank(self._waiting[: _ROUNDS[0]].tolist())
+        self._rerank(self._shortlist(_ROUNDS[0]))
         self._rerank(list(range(len(self))))
         return [self[at] for at in range(len(self))]
 
@@ -104,8 +111,8 @@ class PassageOrder(ReadingOrder):
             self._waiting = self._waiting[:0]
             return found
         while self._round < len(_ROUNDS):
-            size, self._round = _ROUNDS[self._round], self._round + 1
-            new, self._waiting = self._waiting[:size].tolist(), self._waiting[size:]
+            new = self._shortlist(_ROUNDS[self._round])
+            self._round += 1
             self._rerank(new)
             ranked = sorted(self._ranked + new, key=lambda at: -self.best_possible(at))
             hopeful = sum(self.best_possible(at) > 0 for at in ranked[:_MOST_READ])
@@ -119,6 +126,7 @@ class PassageOrder(ReadingOrder):
         self._waiting = self._waiting[self._documents[self._waiting] != number]
         self._ranked = [at for at in self._ranked if self._documents[at] != number]
         self._round = 0
+        self._listed.clear()
 
     def document_of(self, at: int) -> int:
         return int(self._documents[at])
@@ -136,6 +144,8 @@ class PassageOrder(ReadingOrder):
         return [window, *islice((w for w in near if w is not window), _MOST_READ)]
 
     def coverage(self, read: set[int]) -> Coverage:
+        if len(read) == len(self):
+            return 1.0, ()
         seen = np.zeros(len(self), bool)
         seen[list(read)] = True
         parts = zip(self._texts, np.split(seen, self._firsts[1:-1]), strict=True)
@@ -143,6 +153,22 @@ class PassageOrder(ReadingOrder):
 
     def _place(self, at: int) -> tuple[int, Tokens, Passages, int]:
         return *self._texts[self._owners[at]], at - self._firsts[self._owners[at]]
+
+    def _shortlist(self, size: int) -> list[int]:
+        """Take the best waiting passages. Copies, such as boilerplate, wait for a runner-up."""
+        taken: list[int] = []
+        for place, at in enumerate(self._waiting[: size * _MOST_COPIES].tolist()):
+            _, tokens, passages, row = self._place(at)
+            parts = passages.headings[row], passages.bounds[row]
+            key = b"".join(tokens.ids[start:stop].tobytes() for start, stop in parts)
+            if key not in self._listed:
+                self._listed.add(key)
+                taken.append(place)
+            if len(taken) == size:
+                break
+        chosen: list[int] = self._waiting[taken].tolist()
+        self._waiting = np.delete(self._waiting, taken)
+        return chosen
 
     def _rerank(self, chosen: list[int]) -> None:
         chosen = [at for at in chosen if at not in self._logits]
@@ -174,3 +200,14 @@ class PassageOrder(ReadingOrder):
 def _stretches(tokens: Tokens, bounds: Ints) -> tuple[WordIndex, Ints, Ints]:
     shown = tokens.shown
     return shown.words, shown.starts[bounds[:, 0]], shown.ends[bounds[:, 1] - 1]
+
+
+def _is_vague(question: str, stretches: list[tuple[WordIndex, Ints, Ints]]) -> bool:
+    """Whether a question has at most one telling word, as "What is the date of this lease?" has.
+
+    It then says little about where to look, and is often about the document itself.
+    """
+    words = content_words(_THIS_DOCUMENT.sub("", question))
+    if len(words) > 2:
+        return False
+    return sum(float(np.mean(match(word, stretches) > 0)) < _COMMON for word in words) <= 1

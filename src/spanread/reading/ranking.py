@@ -59,6 +59,11 @@ def coverage_of(texts: Iterable[tuple[int, Tokens, Ints, np.ndarray]]) -> Covera
     total = missed = 0
     unread = []
     for number, tokens, bounds, read in texts:
+        first, stop = bounds[0, 0], bounds[-1, 1]
+        if not read.any() and (bounds[1:, 0] <= bounds[:-1, 1]).all():  # As most of a collection.
+            total, missed = total + int(stop - first), missed + int(stop - first)
+            unread.append((number, int(tokens.starts[first]), int(tokens.ends[stop - 1])))
+            continue
         edges = np.unique(bounds)
         wanted, seen = (_covered(edges[:-1], some) for some in (bounds, bounds[read]))
         left, sizes = wanted & ~seen, np.diff(edges)

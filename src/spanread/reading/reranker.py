@@ -6,6 +6,7 @@ Its word embeddings give every passage a quick score, and the whole model scores
 import logging
 import threading
 from collections.abc import Sequence
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -85,8 +86,8 @@ class Reranker:
         nearness[:, present] = 255 * ((cosines - _RELATED) / (1 - _RELATED)).clip(0, 1)
         nearest = []
         for tokens, passages in texts:
-            # A last column lets a range end with the text, and stands for "no heading".
-            near = np.pad(nearness.take(tokens.ids, axis=1), [(0, 0), (0, 1)])
+            # One more column lets a range end with the text.
+            near = nearness.take(np.append(tokens.ids, 0), axis=1)
             best = np.maximum.reduceat(near, passages.bounds.ravel(), axis=1)[:, ::2]
             if (headed := passages.headings[:, 1] > 0).any():
                 above = np.maximum.reduceat(near, passages.headings[headed].ravel(), axis=1)
@@ -110,6 +111,9 @@ class Reranker:
         return np.array([one.ids[0] if len(one) == 1 else unknown for one in pieces], np.int32)
 
 
+_shared = cache(Reranker)
+
+
 class LazyReranker:
     """Opens the reranker when a long text first needs it. If that fails, it warns once."""
 
@@ -121,7 +125,7 @@ class LazyReranker:
         with self._lock:
             if not self._opened:
                 try:
-                    self._opened.append(Reranker(self._threads))
+                    self._opened.append(_shared(self._threads))
                 except ModelError as error:
                     log.warning("Passages are ranked by their words alone: %s", error)
                     self._opened.append(None)

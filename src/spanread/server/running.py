@@ -16,7 +16,7 @@ from spanread.models.machine import cores
 from spanread.reading.default import DefaultReader
 from spanread.reading.languages import other_models
 from spanread.reading.reader import BaseReader
-from spanread.records import Example
+from spanread.records import Document, Example
 from spanread.server.guard import is_loopback
 from spanread.server.limits import KEY_VARIABLE
 
@@ -75,6 +75,9 @@ def warm_up(reader: BaseReader) -> None:
     for count in 1, 2 * cores():
         texts = (f"Text {number} of {count}." for number in range(count))
         list(reader.predict(Example(question=question, context=t, choices=choices) for t in texts))
+    # Several documents at once open the model that ranks passages, if the reader has one.
+    several = tuple(Document(f"Text {number}.", number) for number in range(3))
+    list(reader.predict([Example(question=question, documents=several, choices=choices)]))
 
 
 class _Server(uvicorn.Server):

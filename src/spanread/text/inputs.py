@@ -141,10 +141,6 @@ class Windowing:
     limit: int
     longest_answer: int
 
-    def room(self, question_tokens: int) -> int:
-        """How many tokens of text fit in a window of the usual size, beside a question."""
-        return self.window - self.tokenizer.pair.size - question_tokens
-
     def windows(
         self, question: str | None, documents: list[Tokens], spare: int = 0, look_up: bool = False
     ) -> list[Window]:

@@ -14,6 +14,7 @@ Ints = NDArray[np.int32]
 
 _STEM_LENGTH = 5
 _SATURATION = 1.2
+_NONE = np.empty(0, np.int32)
 
 
 class WordIndex:
@@ -31,20 +32,15 @@ class WordIndex:
 
     def offsets(self, phrase: tuple[str, ...]) -> Ints:
         """The character offsets at which a run of stems begins, in order."""
-        if any(stem not in self._stems for stem in phrase):
-            return np.empty(0, np.int32)
-        first, *rest = (self._stems[stem] for stem in phrase)
+        if not all(map(self._stems.__contains__, phrase)):
+            return _NONE
+        first, *rest = map(self._stems.__getitem__, phrase)
         places = self._by_stem[self._bounds[first] : self._bounds[first + 1]]
-        places = places[places < len(self._words) - len(rest)]
         for step, stem in enumerate(rest, 1):
+            places = places[: places.searchsorted(len(self._words) - step)]
             places = places[self._words[places + step] == stem]
         offsets: Ints = self._offsets[places]
         return offsets
-
-    def counts(self, phrase: tuple[str, ...], starts: Ints, ends: Ints) -> NDArray[np.intp]:
-        """How often a run of stems begins in each stretch of the text."""
-        offsets = self.offsets(phrase)
-        return offsets.searchsorted(ends) - offsets.searchsorted(starts)
 
 
 def _stem(word: str) -> str:
@@ -71,7 +67,11 @@ def match(question: str, stretches: Sequence[tuple[WordIndex, Ints, Ints]]) -> N
     phrases = dict.fromkeys([*zip(asked), *pairwise(asked)])
     scores = np.zeros(sum(len(starts) for _, starts, _ in stretches))
     for phrase in phrases:
-        counts = np.concatenate([index.counts(phrase, a, b) for index, a, b in stretches])
+        counts, at = np.zeros(len(scores)), 0
+        for index, starts, ends in stretches:
+            own = slice(at, at := at + len(starts))
+            if len(offsets := index.offsets(phrase)):
+                counts[own] = offsets.searchsorted(ends) - offsets.searchsorted(starts)
         weight = rarity(np.count_nonzero(counts), len(scores)) / len(phrase)
         scores += weight * counts / (counts + _SATURATION)
     return scores

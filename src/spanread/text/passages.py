@@ -16,7 +16,7 @@ from spanread.text.tokens import Ints, Tokens
 from spanread.text.windows import windows
 
 # All lengths are in tokens. A sentence may be longer than a passage usually is.
-_USUAL, _LONGEST, _LONGEST_HEADING = 112, 240, 24
+_USUAL, _LONGEST, _LONGEST_HEADING, _MARK = 112, 240, 24, 6
 LONGEST_PASSAGE = _LONGEST + _LONGEST_HEADING
 # A longer sentence is cut into parts that share this much.
 OVERLAP = 80
@@ -31,12 +31,17 @@ _headings: WeakKeyDictionary[Tokens, list[range]] = WeakKeyDictionary()
 _passages: WeakKeyDictionary[Tokens, "Passages"] = WeakKeyDictionary()
 
 
+def _body(tokens: Tokens) -> str:
+    """The text whose layout applies to these tokens, which is none for an extract."""
+    return "" if tokens.named_rows or tokens.margins else tokens.text
+
+
 def sentence_edges(tokens: Tokens) -> Ints:
     """The first token of each sentence, and then the number of tokens."""
     shown = tokens.shown
     if shown not in _edges:
         starts = [start for start, _ in sentence_spans(shown.text)]
-        breaks = [one.end() for one in _BREAK.finditer("" if tokens.named_rows else tokens.text)]
+        breaks = [one.end() for one in _BREAK.finditer(_body(tokens))]
         cuts = [shown.ends.searchsorted(starts, "right"), tokens.ends.searchsorted(breaks, "right")]
         _edges[shown] = np.unique(np.concatenate([[0, len(tokens)], *cuts])).astype(np.int32)
     return _edges[shown]
@@ -45,7 +50,7 @@ def sentence_edges(tokens: Tokens) -> Ints:
 def heading_tokens(tokens: Tokens, known: Sequence[Span]) -> list[range]:
     """The tokens of each heading, from those that the file marks and those that the text shows."""
     if tokens.shown not in _headings:
-        spans = [] if tokens.named_rows else find_headings(tokens.text, known)
+        spans = find_headings(tokens.text, known) if _body(tokens) else []
         _headings[tokens.shown] = [run for span in spans if (run := tokens.covering(*span))]
     return _headings[tokens.shown]
 
@@ -76,9 +81,13 @@ def passages_of(tokens: Tokens, known_headings: Sequence[Span] = ()) -> Passages
     """The passages of a text. They are kept for as long as its tokens are."""
     if tokens.shown not in _passages:
         headings = [run[:_LONGEST_HEADING] for run in heading_tokens(tokens, known_headings)]
+        edges = sentence_edges(tokens).tolist()
         starts = [run.start for run in headings]
+        # A heading's sentence may open with a mark, as in Markdown.
+        opens = (edges[bisect_right(edges, start) - 1] for start in starts)
+        starts = [a if b - a <= _MARK else b for a, b in zip(opens, starts, strict=True)]
         rows = []
-        for start, stop in _groups(sentence_edges(tokens).tolist(), set(starts)):
+        for start, stop in _groups(sorted({*edges, *starts}), set(starts)):
             above = bisect_right(starts, start)
             for part in windows(stop - start, _LONGEST, OVERLAP):
                 first, last = start + part.start, start + part.stop

@@ -40,6 +40,8 @@ class Tokens:
     ends: Ints
     named_rows: bool = field(default=False, kw_only=True)
     prior: float = field(default=0.0, kw_only=True)
+    # Whether these are only the running headers and footers.
+    margins: bool = field(default=False, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -200,7 +202,8 @@ class Tokenizer:
         if not self.cleans:
             return self._verbatim("" if margins else text)
         cleaned = clean(text, running, self._is_word, margins)
-        return CleanedTokens.of(text, cleaned, self._verbatim(cleaned.text))
+        tokens = CleanedTokens.of(text, cleaned, self._verbatim(cleaned.text))
+        return replace(tokens, margins=True) if margins else tokens
 
     def looked_up(self, question: str, tokens: Tokens) -> list[Tokens]:
         """The table rows that a question names, if there are any, and then the rest of the text."""

@@ -142,16 +142,12 @@ class SpanSearch:
     to the neighbouring window, which holds it whole.
     """
 
-    def __init__(
-        self,
-        longest: int,
-        whole_words: bool,
-        barred: Callable[[Window], list[range]] = lambda window: [],
-        widens: bool = False,
-    ) -> None:
-        """`barred` gives tokens that cannot begin or end a span. For `widens`, see `widened`."""
+    def __init__(self, longest: int, whole_words: bool) -> None:
         self.longest, self._whole_words = longest, whole_words
-        self.barred, self._widens = barred, widens
+        # It gives the tokens of a window that cannot begin or end a span.
+        self.barred: Callable[[Window], list[range]] = lambda window: []
+        # Whether a span whose edges are uncertain is `widened`.
+        self.widens = False
         self._heap: list[_Stretch] = []
         self._serials = count()
         # For each text, which of its tokens belong to spans that were taken.
@@ -159,7 +155,9 @@ class SpanSearch:
 
     def anew(self, barred: list[range]) -> "SpanSearch":
         """An empty search with the same rules, in which more tokens are barred."""
-        return SpanSearch(self.longest, self._whole_words, lambda one: self.barred(one) + barred)
+        search = SpanSearch(self.longest, self._whole_words)
+        search.barred = lambda window: self.barred(window) + barred
+        return search
 
     @property
     def margin(self) -> float:
@@ -278,7 +276,7 @@ class SpanSearch:
                 left_out.append((1, margin))
                 tokens = range(tokens.start, best.start)
             else:
-                if self._widens:
+                if self.widens:
                     best = widened(window.tokens, tokens, pairs, best)
                 start, end = window.tokens.characters(best[0], best[-1], self._whole_words)
                 candidate = SpanCandidate(-margin, window.document, start, end, window)

@@ -11,49 +11,47 @@ from spanread.heads.span import decoding as span
 from spanread.heads.span.best_first import BestFirst, confident_margin
 from spanread.heads.span.decoding import SpanSearch
 from spanread.heads.span.hiding import past_headings
+from spanread.heads.span.layout import lay_out
 from spanread.heads.span.rivals import find_rival, with_rival
 from spanread.heads.span.scores import SpanScores, null_margin, span_answers
+from spanread.models.folder import ModelFolder
 from spanread.models.settings import Settings
 from spanread.reading.batching import ReadingTask
 from spanread.reading.model import Query
-from spanread.reading.passages import PassageOrder
+from spanread.reading.options import ReadOptions
 from spanread.reading.prompt import prompt
-from spanread.reading.ranking import FEW_WINDOWS, ReadingOrder, WindowOrder
-from spanread.reading.reranker import Reranker
+from spanread.reading.ranking import ReadingOrder
+from spanread.reading.reranker import LazyReranker, Reranker
 from spanread.records import Answer, Example, Prediction
+from spanread.runtimes.runtime import Runtime
 from spanread.skimming.pruning import SkimmingReader
-from spanread.text.headings import may_answer
 from spanread.text.inputs import Floats, Window
-from spanread.text.passages import LONGEST_PASSAGE, OVERLAP, Passages, heading_tokens, passages_of
-from spanread.text.tokens import Ints, Tokens
-from spanread.text.values import ValueType
-from spanread.text.windows import windows
 
 # Raw scores hold this many candidates and, with `all_answers`, all within this of the threshold.
 _FEWEST_CANDIDATES, _NEAR_MISS = 10, 6.0
 
 
 class SpanReader(SkimmingReader):
-    # It gives the model that ranks passages by meaning, if this reader's language has one.
-    reranker: Callable[[], Reranker | None] | None = None
+    def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:
+        super().__init__(folder, runtime, options)
+        self.reranker: Callable[[], Reranker | None] = LazyReranker()
 
     def _answer(self, query: Query) -> ReadingTask[Prediction]:
         example, options = query.example, query.options
         question, order, search = self._start(query)
-        share, unread = 1.0, tuple[tuple[int, int, int], ...]()
         if options.all_answers or example.multi:
             yield from self._read_all(query, order, search)
             answers = span_answers(search.n_best(), example, self.settings, options)
-            return Prediction(example.id, answers, share)
+            return Prediction(example.id, answers, 1.0)
         if options.exact:
             yield from self._read_all(query, order, search)
-            found = list(islice(search.n_best(), options.top_k))
+            found, read = list(islice(search.n_best(), options.top_k)), set(range(len(order)))
         else:
             reading, wanted = BestFirst(self, question, order, search), -np.inf
             if options.threshold is not None:
                 wanted = span.threshold_margin(self.settings, options.threshold)
             found = yield from reading.n_best(options.top_k, wanted)
-            share, unread = order.coverage(reading.read)
+            read = reading.read
         rival, needed = None, confident_margin(self.settings)
         if self.settings.general and found and found[0].window and found[0].margin >= needed:
             peers = order.peers(found[0].window)
@@ -65,6 +63,7 @@ class SpanReader(SkimmingReader):
         answers = span_answers(iter(found), example, self.settings, options)
         if rival:
             answers[:2] = [replace(answer, rival=True) for answer in answers[:2]]
+        share, unread = order.coverage(read)
         return Prediction(example.id, answers, share, unread=unread)
 
     def _answered(self, prediction: Prediction) -> bool:
@@ -83,65 +82,8 @@ class SpanReader(SkimmingReader):
 
     def _start(self, query: Query) -> tuple[str, ReadingOrder, SpanSearch]:
         """The question as the model is shown it, its windows, and an empty search."""
-        example, texts, windowing, options = query
-        question, kind = prompt(example), ValueType.parse(example.type)
-        whole_words = options.whole_words_for(self.settings)
-        barred = self._barred_headings(question, example)
-        if passages := self._passages(question, query):
-            reranker = self.reranker and self.reranker()
-            order = PassageOrder(question, windowing.tokenizer, passages, reranker, options.exact)
-            widens = not (example.type or example.multi or options.all_answers) and bool(reranker)
-            return (
-                question,
-                order,
-                SpanSearch(windowing.longest_answer, whole_words, barred, widens),
-            )
-        found = windowing.windows(question, texts, look_up=True)
-        if kind.parsed:
-            bounds = ((w, np.array([[w.stretch.start, w.stretch.stop]])) for w in found)
-            found = [window for window, own in bounds if _mentions(kind, window.tokens, own)[0]]
-        # A field is often stated in a document's opening, and not in its question's words.
-        plain = WindowOrder(example.question, found, opening_first=bool(example.type))
-        return question, plain, SpanSearch(windowing.longest_answer, whole_words, barred)
-
-    def _passages(self, question: str, query: Query) -> list[tuple[int, Tokens, Passages]]:
-        """The passages of each text, or none if the example is to be read in plain windows.
-
-        That is so for a short text, a very long question, and options that set the windows.
-        """
-        example, texts, windowing, options = query
-        if not self.settings.general or options.window or options.overlap:
-            return []
-        room = windowing.room(len(windowing.tokenizer(question.strip())))
-        if room < LONGEST_PASSAGE or windowing.overlap > OVERLAP:
-            return []
-        if sum(len(windows(len(text), room, windowing.overlap)) for text in texts) <= FEW_WINDOWS:
-            return []
-        kind, found = ValueType.parse(example.type), []
-        for number, (document, whole) in enumerate(zip(example.sources, texts, strict=True)):
-            for tokens in windowing.tokenizer.looked_up(question, whole):
-                passages = passages_of(tokens, document.headings)
-                useful = passages.holding(tokens.quotable)
-                if kind.parsed:
-                    useful &= _mentions(kind, tokens, passages.bounds)
-                if useful.any():
-                    found.append((number, tokens, passages[useful]))
-        return found
-
-    def _barred_headings(self, question: str, example: Example) -> Callable[[Window], list[range]]:
-        """A function that gives the headings in a window that cannot answer the question."""
-
-        def barred(window: Window) -> list[range]:
-            tokens, stretch = window.tokens, window.stretch
-            if not self.settings.general:
-                return []
-            headings = heading_tokens(tokens, example.sources[window.document].headings)
-            inside = (
-                run for run in headings if run.start < stretch.stop and stretch.start < run.stop
-            )
-            return [run for run in inside if not may_answer(question, tokens.shown_text(run))]
-
-        return barred
+        question = prompt(query.example)
+        return question, *lay_out(question, query, self.settings, self.reranker)
 
     def _read_all(self, query: Query, order: ReadingOrder, search: SpanSearch) -> ReadingTask[None]:
         int8 = self.int8 and bool(query.example.type) and not query.options.exact
@@ -176,11 +118,3 @@ class SpanReader(SkimmingReader):
                 margins = span.margins(window, logits, len(run))
                 best = max(best, margins[run[0] - window.stretch.start, -1])
         return float(best)
-
-
-def _mentions(kind: ValueType, tokens: Tokens, bounds: Ints) -> np.ndarray:
-    """Whether each range of tokens holds any value of a type. If not, it need not be read."""
-    shown = tokens.shown
-    starts, ends = np.array([one[:2] for one in kind.mentions(shown.text)]).reshape(-1, 2).T
-    begun = starts.searchsorted(shown.ends[bounds[:, 1] - 1])
-    return np.asarray(begun > ends.searchsorted(shown.starts[bounds[:, 0]], "right"))

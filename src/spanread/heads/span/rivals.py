@@ -21,13 +21,13 @@ from spanread.text.passages import sentence_edges
 from spanread.text.scripts import WORD
 from spanread.text.values import ValueType
 
-# A rival needs this much more margin than an answer does.
-_SUPPORT = 3.0
 # The highest scores of two rivals, unless the model's threshold is higher still.
 _SCORES = (0.55, 0.45)
 _MOST_SUSPECTS, _LONGEST_ANSWER = 3, 8
 # The share of the question's words that a sentence needs, without and with a word of revision.
 _SHARE, _SHARE_IF_REVISED = 0.65, 0.3
+# Without one it must also restate the answer's sentence, and have this share of their words.
+_SAME_WORDS = 0.3
 # A revision that has none of them counts if it is within so many sentences after the answer.
 _NEARBY, _SHORT_SENTENCE = 6, 60
 _REVISION = re.compile(
@@ -88,7 +88,9 @@ def find_rival(
             return True
         if one.revised or own.revised:
             return share >= _SHARE_IF_REVISED and one.matched >= names & own.matched
-        return share >= _SHARE and one.matched >= names | own.matched
+        ours, theirs = stems(content_words(own.words)), stems(content_words(one.words))
+        restates = len(ours & theirs) >= _SAME_WORDS * len(ours | theirs)
+        return restates and share >= _SHARE and one.matched >= names | own.matched
 
     suspects = sorted(filter(is_suspect, sentences.values()), key=lambda s: -len(s.matched))
     for one in suspects[:_MOST_SUSPECTS]:
@@ -104,7 +106,7 @@ def find_rival(
         second = search.anew(outside)
         second.add(window, logits)
         found = second.best()
-        if not found or found.margin < needed + _SUPPORT:
+        if not found or found.margin < needed:
             continue
         if _conflict(answer, tokens.text[found.start : found.end]):
             later = one.tokens.start > own.tokens.start
