@@ -30,6 +30,7 @@ def open_reader(
     device: str | None = None,
     threads: int | None = None,
     english: str = ENGLISH_MODEL,
+    verdicts: bool = True,
     plain: bool = False,
 ) -> BaseReader:
     """With no `model`, this reads English with `english` and other languages with their defaults.
@@ -60,6 +61,6 @@ def open_reader(
         return reader
 
     def default() -> BaseReader:
-        return DefaultReader(open_model(english, **ENGLISH_CALIBRATION), open_model, not plain)
+        return DefaultReader(open_model(english, **ENGLISH_CALIBRATION), open_model, verdicts)
 
     return default() if model is None else open_model(model)

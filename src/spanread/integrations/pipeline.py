@@ -77,7 +77,12 @@ def pipeline(
     model = model and os.fspath(model)
     name: Any = f"{model}@{revision}" if model and revision and not Path(model).is_dir() else model
     reader = open_reader(
-        name, ReadOptions(), device=device and str(device), english=_MODEL, plain=True
+        name,
+        ReadOptions(),
+        device=device and str(device),
+        english=_MODEL,
+        verdicts=False,
+        plain=True,
     )
     return QuestionAnsweringPipeline(reader, parameters)
 
