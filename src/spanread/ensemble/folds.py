@@ -10,7 +10,9 @@ from typing import Any, TypedDict
 import numpy as np
 
 from spanread.data.jsonl import example_from_dict, example_to_dict
+from spanread.data.outputs.results import open_text
 from spanread.ensemble.fitting import CrossFit, fit_decision
+from spanread.ensemble.loading import open_reader
 from spanread.ensemble.reader import unfitted
 from spanread.files import replacing
 from spanread.heads.scores import from_dict, to_dict
@@ -79,8 +81,11 @@ class FoldedRun:
     def _evidence_file(self, fold: int) -> Path:
         return self.path / "evidence" / f"fold-{fold}.jsonl"
 
-    def has_evidence(self, fold: int) -> bool:
-        return self._evidence_file(fold).exists()
+    def predict(self, fold: int, examples: list[Example], device: str) -> None:
+        """Store the raw scores of a fold's model for the fold, unless that is done already."""
+        if not self._evidence_file(fold).exists():
+            reader = open_reader(self.model(fold), device=device)
+            self.write_evidence(fold, reader.evidence(examples))
 
     def write_evidence(self, fold: int, found: Iterable[RawScores | BadRecord]) -> None:
         _write_lines(self._evidence_file(fold), map(to_dict, found))
@@ -107,8 +112,7 @@ class FoldedRun:
 
 
 def _write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
-    # A lone surrogate becomes the escape that JSON has for it.
-    with replacing(path) as scratch, scratch.open("w", -1, "utf-8", "backslashreplace") as file:
+    with replacing(path) as scratch, open_text(scratch) as file:
         file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 

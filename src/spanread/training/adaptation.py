@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from accelerate import Accelerator
 from torch.nn.functional import cross_entropy
 
+from spanread.data.identity import hashes
 from spanread.errors import DataError
 from spanread.heads.training import Instance, TokenizedExample, widest_window
 from spanread.models.folder import ModelFolder
@@ -48,19 +48,14 @@ class MaskedLMTrainer(Trainer):
     """Masks each window afresh at each step, in a way that depends on nothing but the seed."""
 
     def __init__(
-        self,
-        model: Any,
-        recipe: Recipe,
-        accelerator: Accelerator,
-        first_position: int,
-        *,
-        mask: int,
-        corpus: Ints,
-        new_head: bool,
+        self, model: Any, recipe: Recipe, stage: Stage, base: ModelFolder, corpus: Ints, new: bool
     ) -> None:
+        """Random tokens are drawn from `corpus`. `new` says that the model's head is untrained."""
         head = set(model.parameters()) - set(model.base_model.parameters())
-        super().__init__(model, recipe, accelerator, first_position, head if new_head else ())
-        self._mask, self._corpus, self._new_head = mask, corpus, new_head
+        super().__init__(model, recipe, stage.accelerator, base.first_position, head if new else ())
+        known = map(base.tokenizer.backend.token_to_id, ("[MASK]", "<mask>"))
+        self._mask = next((n for n in known if n is not None), max(base.tokenizer.unknown, 0))
+        self._corpus, self._new_head = corpus, new
 
     def step(
         self, batch: Sequence[Instance], scale: float, rate: float, seed: int, done: float = 0
@@ -122,10 +117,10 @@ def adapt(
     base: ModelFolder,
     texts: Iterable[Tokens],
     gold: Sequence[TokenizedExample],
-    provenance: Provenance,
 ) -> ModelFolder:
-    """The base, adapted to the texts. The answers in `gold` are masked by preference."""
+    """The base, adapted to the texts. With `mask_answers`, those in `gold` are masked the most."""
     if not stage.finished:
+        gold = gold if recipe.mask_answers else []
         window = min(recipe.window or widest_window(base), base.positions)
         windowing = Windowing(base.tokenizer, window, 0, base.positions, 1)
         instances = text_instances(texts, gold, windowing)
@@ -140,11 +135,9 @@ def adapt(
         move(model, stage.device)
         recipe = usable_precision(recipe, model, instances[0], base.first_position)
         log.info("Adapting %s: %d windows, %d epochs.", base.name, len(instances), recipe.epochs)
-        known = map(base.tokenizer.backend.token_to_id, ("[MASK]", "<mask>"))
-        mask = next((n for n in known if n is not None), max(base.tokenizer.unknown, 0))
-        common = model, recipe, stage.accelerator, base.first_position
-        trainer = MaskedLMTrainer(*common, mask=mask, corpus=corpus, new_head=new_head)
+        trainer = MaskedLMTrainer(model, recipe, stage, base, corpus, new_head)
         result = {"epoch": Loop(stage, trainer).fit(instances), "windows": len(instances)}
+        provenance = Provenance.of(base.path) | Provenance(hashes(one.example for one in gold))
         stage.on_main(lambda: _save(stage, recipe, base, model, provenance))
         stage.finish(lambda: result)
     return ModelFolder(base.name, stage.run.path).replace(base.settings, base.tokenizer)

@@ -16,7 +16,7 @@ from spanread.records import Example
 from spanread.runtimes.devices import move
 from spanread.runtimes.torch import TorchRuntime, load_model
 from spanread.training import defaults
-from spanread.training.card import write_model_card
+from spanread.training.card import write_card
 from spanread.training.dev import DevSet, askable, with_metric
 from spanread.training.labels import make_instances, settings_for
 from spanread.training.loop import Loop
@@ -68,9 +68,8 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, dataset: Training
     fixed_set = bool(settings.questions)
     recipe = defaults.optimisation(recipe, first, model.config, fitted, stage.device, fixed_set)
     recipe = defaults.pseudo_ratio(recipe, instances)
-    dev_examples = askable(dataset.dev, folder)
     dev = None
-    if dev_examples:
+    if dev_examples := askable(dataset.dev, folder):
         dev = DevSet(*with_metric(dev_examples, recipe.metric), folder, stage.accelerator)
     same = list(base.settings.questions or ()) == list(settings.questions or ())
     if dev and trained_head and same and "before" not in record:
@@ -102,7 +101,7 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, dataset: Training
             "calibration_error": fit and fit.calibration_error,
             "dev_examples": len(dev.examples) if dev else 0,
         }
-        write_model_card(stage.run.path, record | {"result": result}, settings)
+        write_card(stage.run.path, record | {"result": result}, settings.questions or ())
         own = Provenance(hashes(one.example for one in data), hashes(dev_examples))
         calibrated = folder.replace(fit.settings) if fit else folder
         stage.run.save_model(model, calibrated, recipe, dataset.provenance | own)

@@ -103,7 +103,7 @@ class PseudoLabeller:
     def discard(self, name: str) -> None:
         """Delete useless labels, and the run too if it has no other work, to free its folder."""
         self.stage.on_main((self.stage.run.path / name).unlink)
-        self.stage.on_main(self.stage.run.remove_if_empty)
+        self.stage.on_main(self.stage.run.clear_if_no_work)
 
     def _write(self, path: Path, teacher: Teacher, examples: list[Example]) -> None:
         """Each process adds lines to a file of its own, and goes on from its last label."""

@@ -1,7 +1,6 @@
 """A run's folder: its record, its checkpoint and, at the end, its model."""
 
 import shutil
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,14 +24,13 @@ from spanread.models.stored import (
     RunRecord,
     opening,
     read_json,
-    write_json,
 )
 from spanread.runtimes.torch import save_model
 from spanread.training.lora import save_adapter
 from spanread.training.recipe import MAY_CHANGE_ON_RESUME, Recipe
 
-# What each kind of run writes beside its record before it has saved any work.
-_LOGS = {RUN_FILE: (METRICS_FILE, CURVES_FILE), FOLDED_RUN_FILE: (FOLDS_FILE, EXAMPLES_FILE)}
+# The record of each kind of run, and what it writes beside that before it has saved any work.
+_RECORDS = {RUN_FILE: (METRICS_FILE, CURVES_FILE), FOLDED_RUN_FILE: (FOLDS_FILE, EXAMPLES_FILE)}
 
 
 @dataclass(frozen=True)
@@ -52,23 +50,23 @@ class RunFolder:
 
         A different run that ended before it saved any work is deleted. Other content is refused.
         """
-        stored = [
-            path for name in (RUN_FILE, FOLDED_RUN_FILE) if (path := self.path / name).exists()
-        ]
-        if not stored:
+        file = next(filter(Path.exists, (self.path / name for name in _RECORDS)), None)
+        if file is None:
             if self.path.exists() and not is_vacant(self.path):
                 raise DataError(
                     f"{self.path} exists and is not a training run. Give -o a new folder."
                 )
             return None
-        record = read_json(stored[0], RunRecord)
+        record = read_json(file, RunRecord)
         # A finished model must not pass for one that was trained in another precision.
         fixed = {"precision"} if "result" in record and not self.inner else set()
-        with opening(stored[0]):
+        with opening(file):
             asked = Recipe(**record["asked"]).model_dump(exclude=MAY_CHANGE_ON_RESUME - fixed)
         changes = [f"{key} was {old}" for key, old in asked.items() if old != getattr(recipe, key)]
-        if changes := changes + ["the data was not the same"] * (record["data"] != data):
-            if "result" not in record and self._clear_if_no_work():
+        if record["data"] != data:
+            changes.append("the data was not the same")
+        if changes:
+            if "result" not in record and self.clear_if_no_work():
                 return None
             raise DataError(
                 f"{self.path} holds a different run ({', '.join(changes)}). Give -o a new folder, "
@@ -78,12 +76,12 @@ class RunFolder:
             scratch.unlink()
         return record
 
-    def _clear_if_no_work(self) -> bool:
+    def clear_if_no_work(self) -> bool:
         """Empty the folder if it has only records and logs, and say whether it had."""
         inner = [path for path in self.path.rglob("*/") if not path.is_symlink()]
         ours = {*inner}
         for folder in (self.path, *inner):
-            for record, logs in _LOGS.items():
+            for record, logs in _RECORDS.items():
                 if (folder / record).exists():
                     ours.update(folder / name for name in (record, *logs))
         if not all(is_vacant(folder, but=ours) for folder in (self.path, *inner)):
@@ -91,19 +89,6 @@ class RunFolder:
         for path in ours.intersection(self.path.iterdir()):
             shutil.rmtree(path) if path in inner else path.unlink()
         return True
-
-    def write_record(self, record: RunRecord) -> None:
-        write_json(self.path / self.record_file, record)
-
-    def remove_if_empty(self) -> None:
-        """Empty the folder, if it holds only what a run writes as it begins."""
-        for folder in [*self.path.glob("stages/*/"), self.path / "stages"]:
-            with suppress(OSError):
-                folder.rmdir()
-        first = [self.path / name for name in (FOLDS_FILE, EXAMPLES_FILE, self.record_file)]
-        if is_vacant(self.path, but=first):
-            for path in first:
-                path.unlink(missing_ok=True)
 
     def save_checkpoint(self, state: dict[str, Any]) -> None:
         with replacing(self.checkpoint) as scratch, scratch.open("wb") as file:

@@ -6,10 +6,12 @@ from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import starmap
 from pathlib import Path
+from typing import Any
 
 from spanread.data.identity import disjoint, hashes, linked_hashes
 from spanread.data.splitting import assign_folds
 from spanread.ensemble.folds import FoldedRun
+from spanread.ensemble.loading import open_reader
 from spanread.errors import DataError
 from spanread.heads.registry import HEADS
 from spanread.heads.training import TokenizedExample
@@ -17,9 +19,11 @@ from spanread.metrics.profile import fixed_questions
 from spanread.models.folder import ModelFolder
 from spanread.models.provenance import Provenance
 from spanread.models.stored import FOLDED_RUN_FILE, RUN_FILE, RunRecord
+from spanread.reading.reader import answers_of
 from spanread.records import Example
-from spanread.training import defaults, folds, leaks
+from spanread.training import defaults, leaks
 from spanread.training.adaptation import adapt
+from spanread.training.card import write_card
 from spanread.training.dev import askable, with_metric
 from spanread.training.finetuning import TrainingSet, fine_tune
 from spanread.training.labels import settings_for, tokenized
@@ -66,12 +70,10 @@ class _Session:
         # A run that was begun in format 1 goes on without cleaning its text.
         cleaned = stage.record.get("format") != 1
         tokenizer = base.tokenizer.lower_cased() if recipe.lower_case else base.tokenizer
-        self._base = base.replace(
-            replace(base.settings, cleaned=cleaned), tokenizer.cleaning(cleaned)
-        )
-        self._base_source = leaks.LabelSource(
-            f"The base {base.name}", Provenance.of(base.path), is_teacher=False
-        )
+        settings = replace(base.settings, cleaned=cleaned)
+        self._base = base.replace(settings, tokenizer.cleaning(cleaned))
+        learned = Provenance.of(base.path)
+        self._base_source = leaks.LabelSource(f"The base {base.name}", learned, is_teacher=False)
         defaults.check_vocabulary(self._base, examples)
         self._tokenize = cache(self._base.tokenizer.__call__)
 
@@ -166,9 +168,29 @@ class _Session:
                 log.info("Fold %d of %d.", fold, count)
                 self._train_fold(student, hashes(part), teacher)
             student.remove_checkpoint()
-            stage.on_main(partial(folds.predict_fold, run, fold, part, device))
+            stage.on_main(partial(run.predict, fold, part, device))
         stage.record["recipe"] = student.record["recipe"]
-        stage.finish(lambda: folds.conclude(run, stage.record, self._dev, recipe, device))
+        stage.finish(lambda: self._average_folds(run, device))
+
+    def _average_folds(self, run: FoldedRun, device: str) -> dict[str, Any]:
+        """Make the folds one model, and return its scores. Nothing is fitted on the dev set."""
+        fit = run.finish(self._recipe.metric)
+        result = {
+            "metric": fit.metric,
+            "scores": fit.scores,
+            "intervals": fit.intervals,
+            "folds": fit.folds,
+            "calibration_error": fit.calibration_error,
+            "train_examples": len(run.assignment),
+            "dev_examples": len(self._dev),
+            "dev_scores": None,
+        }
+        if self._dev:
+            dev, metric = with_metric(self._dev, fit.metric)
+            found = answers_of(open_reader(run.path, device=device), dev)
+            result["dev_scores"] = metric.scores(metric.counts(dev, found))
+        write_card(run.path, self._stage.record | {"result": result})
+        return result
 
     def _train_fold(self, stage: Stage, held_out: frozenset[str], teacher: Teacher | None) -> None:
         home, copies = f"stages/{stage.run.path.name}", linked_hashes(self._unlabelled, held_out)
@@ -188,21 +210,13 @@ class _Session:
     def _adapted(
         self, name: str, gold: Sequence[TokenizedExample], texts: list[Example]
     ) -> ModelFolder:
-        """The base, adapted if the recipe says so. The labels count only with `mask_answers`."""
+        """The base, adapted if the recipe says so."""
         if not self._recipe.adapt_epochs:
             return self._base
-        examples = [one.example for one in gold]
-        distinct = dict.fromkeys(
-            (d.text, d.running) for e in (*examples, *texts) for d in e.sources
-        )
-        marked = gold if self._recipe.mask_answers else []
-        provenance = self._base_source.provenance | Provenance(
-            hashes(one.example for one in marked)
-        )
+        examples = [*(one.example for one in gold), *texts]
+        distinct = dict.fromkeys((d.text, d.running) for e in examples for d in e.sources)
         tokens = starmap(self._tokenize, distinct)
-        return adapt(
-            self._stage.substage(name), self._recipe, self._base, tokens, marked, provenance
-        )
+        return adapt(self._stage.substage(name), self._recipe, self._base, tokens, gold)
 
     def _self_train(
         self,

@@ -19,7 +19,7 @@ from accelerate import Accelerator
 from accelerate.utils import InitProcessGroupKwargs, broadcast_object_list
 
 from spanread.files import claimed_folder
-from spanread.models.stored import RunRecord
+from spanread.models.stored import RunRecord, write_json
 from spanread.runtimes.devices import choose_device, limit_threads
 from spanread.training.history import check_trackers
 from spanread.training.recipe import MAY_CHANGE_ON_RESUME, Recipe
@@ -36,17 +36,24 @@ Progress = Callable[[Iterable[Any], int, int, str], Iterable[Any]]
 _LONGEST_WAIT = timedelta(days=7)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Stage:
     """Nothing is written until `save_record`, so a command that is refused leaves no folder."""
 
     run: RunFolder
-    record: RunRecord
     asked: Recipe
+    data: str  # The fingerprint of the run's data.
     accelerator: Accelerator
     device: torch.device
     progress: Progress
     parent: "Stage | None" = None
+
+    def __post_init__(self) -> None:
+        """Take up the record that the folder holds, or else begin one."""
+        given = self.asked.model_dump(exclude_defaults=True)
+        new = RunRecord(id=uuid.uuid4().hex, data=self.data, asked=given)
+        self.record = self.on_main(lambda: self.run.earlier(self.asked, self.data) or new)
+        self.record["asked"] = given
 
     @property
     def finished(self) -> bool:
@@ -60,19 +67,18 @@ class Stage:
 
     def substage(self, name: str) -> Self:
         """The stage in a folder inside this one."""
-        run = RunFolder(self.run.path / name, inner=True)
-        record = _record(run, self.asked, self.record["data"], self.accelerator)
-        return replace(self, run=run, record=record, parent=self)
+        return replace(self, run=RunFolder(self.run.path / name, inner=True), parent=self)
 
     def on_main(self, work: Callable[[], T]) -> T:
         """Do work in the main process, while the others wait for its result."""
-        return _on_main(self.accelerator, work)
+        result: T = broadcast_object_list([work() if self.accelerator.is_main_process else None])[0]
+        return result
 
     def save_record(self) -> None:
         if self.parent:
             self.parent.save_record()
         if self.accelerator.is_main_process:
-            self.run.write_record(self.record)
+            write_json(self.run.path / self.run.record_file, self.record)
 
     def finish(self, write: Callable[[], dict[str, Any]]) -> None:
         """Call `write`, which saves the model, and record the result that it returns."""
@@ -106,18 +112,4 @@ def open_run(run: RunFolder, asked: Recipe, data: str, progress: Progress) -> It
             log.setLevel(logging.ERROR)
             progress = lambda steps, *_: steps  # noqa: E731
         device = accelerator.device if several else device
-        record = _record(run, asked, data, accelerator)
-        yield Stage(run, record, asked, accelerator, device, progress)
-
-
-def _record(run: RunFolder, asked: Recipe, data: str, accelerator: Accelerator) -> RunRecord:
-    given = asked.model_dump(exclude_defaults=True)
-    new = RunRecord(id=uuid.uuid4().hex, data=data, asked=given)
-    record: RunRecord = _on_main(accelerator, lambda: run.earlier(asked, data) or new)
-    record["asked"] = given
-    return record
-
-
-def _on_main(accelerator: Accelerator, work: Callable[[], T]) -> T:
-    result: T = broadcast_object_list([work() if accelerator.is_main_process else None])[0]
-    return result
+        yield Stage(run, asked, data, accelerator, device, progress)
