@@ -28,6 +28,10 @@ HEADS = {
 }
 
 
+def held(run, fold):
+    return [e for e, n in zip(run.examples, run.assignment, strict=True) if n == fold]
+
+
 @pytest.fixture(scope="module")
 def folded(tmp_path_factory):
     @cache
@@ -43,8 +47,8 @@ def folded(tmp_path_factory):
                 run.model(fold), architecture, kind, num_labels=labels, initializer_range=fold / 5
             )
             ModelFolder.open(path).replace(settings).write_settings(path)
-            Provenance(hashes(run.held(3 - fold))).write(path)
-            run.write_evidence(fold, Reader.load(path).evidence(run.held(fold)))
+            Provenance(hashes(held(run, 3 - fold))).write(path)
+            run.write_evidence(fold, Reader.load(path).evidence(held(run, fold)))
         return run.path, run.finish()
 
     return make
@@ -138,7 +142,7 @@ def test_a_mix_that_is_clearly_worse_gives_way_to_the_best_run(folded, tmp_path,
     ]:
         run = FoldedRun(shutil.copytree(folded("tag", "bert")[0], tmp_path / name))
         for fold in (1, 2):
-            found = [TagScores.certain(e, answers(e)) for e in run.held(fold)]
+            found = [TagScores.certain(e, answers(e)) for e in held(run, fold)]
             for evidence in found:
                 evidence.documents[0].rows[:, 2] = logit
             run.write_evidence(fold, found)

@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from spanread.api.saving import SavedModel, write_new
 from spanread.data.identity import hashes
 from spanread.data.loading import Sources, load
@@ -18,7 +16,6 @@ from spanread.ensemble.reader import unfitted
 from spanread.ensemble.stacker import Stacker
 from spanread.errors import DataError, require
 from spanread.metrics import METRICS
-from spanread.metrics.base import Array
 from spanread.metrics.resampling import Interval, intervals
 from spanread.models.folder import ModelFolder
 from spanread.models.hub import locate
@@ -33,11 +30,12 @@ from spanread.models.stored import (
     weight_files,
 )
 from spanread.reading.scores import RawScores
-from spanread.records import BadRecord, Example
+from spanread.records import BadRecord
 
 log = logging.getLogger("spanread")
 
 RunPath = str | os.PathLike[str]
+Scores = RawScores | BadRecord
 
 
 @dataclass(frozen=True)
@@ -100,8 +98,10 @@ def blend(
         else:
             held = on_dev(folders, load(dev, columns=columns, corrections=corrections), device)
         blended = _fit(folders, held, settings, stacker, metric, target)
-        if dev is not None:
-            _record_dev(target, held[0], stacker)
+        if dev is not None:  # A stacker learns from the dev data. Weights are only tuned on it.
+            own = Provenance(hashes(held[0])) if stacker else Provenance(scored=hashes(held[0]))
+            for leaf in leaves(target):
+                (Provenance.of(leaf) | own).write(leaf)
         return blended
 
     return write_new(output, SCORES_FILE, fill)
@@ -118,13 +118,6 @@ def _settings(folders: dict[str, Path]) -> Settings:
     return unfitted(list(each.values()))
 
 
-def _record_dev(blend: Path, dev: list[Example], stacker: bool) -> None:
-    """Record the dev data as training data for a stacker, and as tuning data for weights."""
-    own = Provenance(hashes(dev)) if stacker else Provenance(scored=hashes(dev))
-    for leaf in leaves(blend):
-        (Provenance.of(leaf) | own).write(leaf)
-
-
 def _fit(
     folders: dict[str, Path],
     held: HeldOut,
@@ -134,34 +127,31 @@ def _fit(
     target: Path,
 ) -> Blended:
     examples, folds, raw_scores = held
-    alone: list[CrossFit] = []
+    alone: dict[str, CrossFit] = {}
     for name, found in zip(folders, raw_scores, strict=True):
         log.info("Scoring %s.", name)
-        alone.append(fit_decision(examples, found, folds, settings, metric))
+        alone[name] = fit_decision(examples, found, folds, settings, metric)
     log.info("Fitting the %s on %d examples.", "stacker" if stack else "weights", len(examples))
     weights, stacker, mixed = _mix(held, stack)
     fit = fit_decision(examples, mixed, folds, settings, metric)
     selection = METRICS[fit.metric].headline[-1]
-    best = max(range(len(alone)), key=lambda at: alone[at].scores[selection])
+    best = max(alone, key=lambda name: alone[name].scores[selection])
 
     def gain_interval(fit: CrossFit) -> Interval:
         return intervals({selection: fit.samples - alone[best].samples}).get(selection, (0.0, 0.0))
 
     if not stack and gain_interval(fit)[1] < 0:
-        log.warning("A mix is clearly worse than %s, which is kept alone.", list(folders)[best])
-        fit, weights = alone[best], np.eye(len(alone))[best]
+        log.warning("A mix is clearly worse than %s, which is kept alone.", best)
+        fit, weights = alone[best], [float(name == best) for name in alone]
     fit.warn()
 
     kept, members = {}, []
-    for at, ((name, folder), weight) in enumerate(
-        zip(folders.items(), weights.tolist(), strict=True)
-    ):
-        members.append(
-            Member(name, None if stack else weight, alone[at].scores, alone[at].intervals)
-        )
+    for number, (name, weight) in enumerate(zip(folders, weights, strict=True), 1):
+        own = alone[name]
+        members.append(Member(name, None if stack else weight, own.scores, own.intervals))
         if weight:
-            _copy(folder, target / f"member-{at + 1}")
-            kept[f"member-{at + 1}"] = weight
+            _copy(folders[name], target / f"member-{number}")
+            kept[f"member-{number}"] = weight
     Manifest(kept, fit.settings, stacker.write(target) if stacker else None).write(target)
     return Blended(
         target,
@@ -177,7 +167,7 @@ def _fit(
     )
 
 
-def _mix(held: HeldOut, stack: bool) -> tuple[Array, Stacker | None, list[RawScores | BadRecord]]:
+def _mix(held: HeldOut, stack: bool) -> tuple[list[float], Stacker | None, list[Scores]]:
     """The weights, any stacker, and the cross-fitted raw scores. A failure in any run stays."""
     examples, folds, raw_scores = held
     rows = list(zip(*raw_scores, strict=True))
@@ -193,7 +183,7 @@ def _mix(held: HeldOut, stack: bool) -> tuple[Array, Stacker | None, list[RawSco
         weights, crossed = fit_weights(tables, folds[read])
     for at, one in zip(read, crossed, strict=True):
         mixed[at] = one
-    return weights, stacker, mixed
+    return weights.tolist(), stacker, mixed
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -205,7 +195,8 @@ def _copy(source: Path, target: Path) -> None:
         Provenance.of(source).write(target)
         return
     manifest = Manifest.read(source)
-    for name in [MANIFEST_FILE, *[STACKER_FILE] * bool(manifest.stacker)]:
-        shutil.copyfile(source / name, target / name)
+    shutil.copyfile(source / MANIFEST_FILE, target / MANIFEST_FILE)
+    if manifest.stacker:
+        shutil.copyfile(source / STACKER_FILE, target / STACKER_FILE)
     for member in manifest.members:
         _copy(source / member, target / member)

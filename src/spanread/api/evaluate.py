@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, Unpack, cast
 import numpy as np
 
 from spanread.api.jobs import fields_to_ask, known_fields
-from spanread.api.system import describe_predictions, describe_reader, short_name
+from spanread.api.system import describe, short_name
 from spanread.data.formats.base import LoadOptions, PathLike
 from spanread.data.identity import document_keys
 from spanread.data.loading import Sources, load
@@ -25,7 +25,7 @@ from spanread.errors import DataError, named
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric
 from spanread.metrics.breakdown import breakdown, part_names, question_parts
-from spanread.metrics.evaluation import Comparison, Evaluation, System
+from spanread.metrics.evaluation import Comparison, Evaluation
 from spanread.metrics.pairing import Notes, predicted, scorable
 from spanread.metrics.resampling import intervals, p_value, resample, sum_by
 from spanread.metrics.scored import Scored
@@ -76,18 +76,18 @@ def evaluate(
     if resamples < 0 or seed < 0:
         raise DataError(f"resamples is {resamples} and seed is {seed}. Each must be 0 or more.")
     gold = list(gold) if isinstance(gold, Iterator) else gold
-    paths = _paths(gold)
+    paths, device = _paths(gold), reading.get("device")
+    runs_model = predictions is None or _is_reader(predictions) or _is_reader(compare)
     with ExitStack() as stack:
         if report is not None:
             report = Path(report).expanduser()
             refuse_replacing(report, [*paths, predictions, compare, corrections, questions, model])
             scratch = stack.enter_context(replacing_own(report, "evaluate", "--report"))
-        if predictions is not None and not any(map(_is_reader, (predictions, compare))):
+        if not runs_model:
             stack.enter_context(collector_paused())
-        device = reading.get("device")
-        if model is not None and not _is_reader(model):  # It may know the gold grid's fields.
-            model, reading = _open(model, reading), {}
         system = model if predictions is None else predictions
+        if model is not None and not _is_reader(model):  # It may know the gold grid's fields.
+            system, reading = _open(model, reading), {}
         fields = fields_to_ask(questions, system) if questions else known_fields(system)
         everything = _examples(
             gold,
@@ -95,25 +95,22 @@ def evaluate(
             corrections=corrections,
             questions=fields,
             reviewed_only=True,
-            values_only=predictions is not None and not any(map(_is_reader, (system, compare))),
+            values_only=not runs_model,
         )
         scorer, notes, other_notes = open_metric(everything, metric), Notes(), Notes()
         kept, examples = scorable(everything, scorer, notes)
         field, names = part_names(examples, by)
-
         documents = document_keys(examples)
         folds = np.array(documents) % FOLDS
 
         def run(source: Any, notes: Notes) -> Scored:
             found: Sequence[Prediction | None]
             if _is_reader(source):
-                found, system, sweep = _predict(
-                    source, reading, device, scorer, examples, folds, progress
-                )
+                found, sweep = _predict(source, reading, scorer, examples, folds, progress)
             else:
                 matched = _match(everything, source, notes, fields)
-                found = [matched[at] for at in kept]
-                system, sweep = describe_predictions(source), None
+                found, sweep = [matched[at] for at in kept], None
+            described = describe(source, reading, device)
             answers = predicted(examples, found, scorer, notes)
             lost = {at: one.unlocated for at, one in enumerate(found) if one and one.unlocated}
             if lost:
@@ -122,14 +119,14 @@ def evaluate(
             unlocated = sum(lost.values())
             partly = [at for at, one in enumerate(found) if one and (one.read or 1) < 1]
             return Scored(
-                system, scorer, examples, answers, counts, notes, unlocated, folds, sweep, partly
+                described, scorer, examples, answers, counts, notes, unlocated, folds, sweep, partly
             )
 
         # The second system goes first, so that a fault in its file does not cost a model's run.
         other = None if compare is None else run(compare, other_notes)
-        if predictions is None and model is None:
-            model, reading = _open(None, reading), {}
-        scored = run(model if predictions is None else predictions, notes)
+        if system is None:
+            system, reading = _open(None, reading), {}
+        scored = run(system, notes)
         lines = notes.lines() + [f"In the comparison: {line}" for line in other_notes.lines()]
         for line in lines:
             logger.warning(line)
@@ -170,29 +167,26 @@ def _is_reader(system: object) -> bool:
 def _predict(
     reader: Any,
     reading: dict[str, Any],
-    device: str | None,
     metric: Metric,
     examples: Sequence[Example],
     folds: np.ndarray,
     progress: Progress,
-) -> tuple[list[Prediction], System, Sweep | None]:
+) -> tuple[list[Prediction], Sweep | None]:
     """`reader` is a Reader, or any object with a `predict` method like a Reader's."""
     # These import ONNX Runtime, which scoring a file of predictions does not need.
     from spanread.api.thresholds import sweep_reader
     from spanread.heads.registry import HEADS
 
-    options = reader.options.replace(**reading) if isinstance(reader, BaseReader) else None
+    head = reader.head if isinstance(reader, BaseReader) else None
     sweeps = metric.has_threshold and not any(example.choices for example in examples)
-    if options and sweeps and reader.head and not HEADS[reader.head].takes_options:
-        found, sweep = sweep_reader(
-            reader, options, metric, examples, folds, lambda each: progress(each, len(examples))
-        )
+    if head and sweeps and not HEADS[head].takes_options:
+        options = reader.options.replace(**reading)
+        found, sweep = sweep_reader(reader, options, metric, examples, folds, progress)
     else:
         found, sweep = list(progress(reader.predict(examples, **reading), len(examples))), None
     if failed := next((one for one in found if one.error is not None), None):
         logger.warning("The first failure, at %r: %s", failed.id, failed.error)
-    system = describe_reader(reader, options, device) if options else describe_predictions(reader)
-    return found, system, sweep
+    return found, sweep
 
 
 def _threshold(scored: Scored) -> Threshold | None:

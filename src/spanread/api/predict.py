@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from spanread.api.jobs import Job, Task
 from spanread.api.journal import Journal, open_journal
@@ -19,11 +18,9 @@ from spanread.data.outputs.spreadsheets import refuse_too_many_rows
 from spanread.data.outputs.stamps import refuse_erasing, replacing_own
 from spanread.errors import DataError
 from spanread.files import refuse_overwriting
-from spanread.records import Answer, BadRecord, Document, Example, Prediction
+from spanread.reading.reader import BaseReader
+from spanread.records import Answer, BadRecord, Example, Prediction
 from spanread.text.sentences import sentences_shown
-
-if TYPE_CHECKING:
-    from spanread.reading.reader import BaseReader
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +66,7 @@ class Tally:
 def predict_to_file(
     job: Job,
     output: Path,
-    open_reader: Callable[[], "BaseReader"],
+    open_reader: Callable[[], BaseReader],
     progress: Progress = lambda predictions, total, done: predictions,
     *,
     llm: bool = False,
@@ -87,7 +84,7 @@ def predict_to_file(
     refuse_erasing(output, "predict")
     tally = Tally(_size(job, writer, output), left_out=writer.keyed)
     with open_journal(output) as journal:
-        _answer(job, writer, open_reader(), journal, tally, progress)
+        _answer(job, writer.table, open_reader(), journal, tally, progress)
         if writer.table and (tally.ocr or tally.values):
             writer = choose(ocr=tally.ocr, values=tally.values)
         with replacing_own(output, "predict") as scratch:
@@ -116,19 +113,11 @@ def _size(job: Job, writer: OutputFormat, output: Path) -> int:
 
 
 def _answer(
-    job: Job,
-    writer: OutputFormat,
-    reader: "BaseReader",
-    journal: Journal,
-    tally: Tally,
-    progress: Progress,
+    job: Job, table: bool, reader: BaseReader, journal: Journal, tally: Tally, progress: Progress
 ) -> None:
     """Add a result to the journal for each task that has none, or whose result is an error."""
-    settings = f"{reader.fingerprint} {writer.table}"
-
-    @lru_cache(maxsize=1)  # A text is digested once for all the questions in a row about it.
-    def digest(context: str, documents: tuple[Document, ...]) -> str:
-        return _digest(context, documents)
+    settings = f"{reader.fingerprint} {table}"
+    digest = lru_cache(1)(_digest)  # Once for all the questions in a row about one text.
 
     def key(task: Task) -> str:
         if isinstance(item := task.item, Example):
@@ -164,7 +153,7 @@ def _answer(
     for number, prediction in enumerate(predictions):
         task = waiting.popleft()
         result = Result(prediction=prediction.to_dict())
-        if writer.table:
+        if table:
             sentences = [_sentence(task.item, answer) for answer in prediction.answers]
             result |= {"document": task.document, "question": task.question, "sentences": sentences}
             if isinstance(task.item, Example) and task.item.type:

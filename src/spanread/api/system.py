@@ -28,8 +28,10 @@ def short_name(path: str | os.PathLike[str]) -> str:
     return Path(path).expanduser().resolve().name
 
 
-def describe_predictions(source: object) -> System:
-    """Predictions that were made elsewhere: in a file, in memory, or by an object of the user's."""
+def describe(source: object, reading: dict[str, Any], device: str | None) -> System:
+    """A reader that has just run, or predictions: in a file, in memory or by a user's object."""
+    if isinstance(source, BaseReader):
+        return _describe_reader(source, source.options.replace(**reading), device)
     if not isinstance(source, str | os.PathLike):
         made = hasattr(source, "predict")
         return System("predictions", type(source).__name__ if made else "predictions in memory")
@@ -37,8 +39,8 @@ def describe_predictions(source: object) -> System:
     return System("predictions", short_name(path), _digest([path]) if path.is_file() else None)
 
 
-def describe_reader(reader: BaseReader, options: ReadOptions, device: str | None) -> System:
-    """A reader that has just run. Options that are off or unset are left out."""
+def _describe_reader(reader: BaseReader, options: ReadOptions, device: str | None) -> System:
+    """Options that are off or unset are left out."""
     from spanread.heads.registry import head_of
     from spanread.reading.default import DefaultReader
     from spanread.reading.model import ModelReader

@@ -15,7 +15,7 @@ from spanread.reading.reader import BaseReader
 from spanread.records import Example, Prediction
 from spanread.text.inputs import Floats
 
-_Progress = Callable[[Iterable[Prediction]], Iterable[Prediction]]
+_Progress = Callable[[Iterable[Prediction], int], Iterable[Prediction]]
 
 # The thresholds that are tried where each one needs its own decoding.
 GRID = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -40,20 +40,18 @@ def sweep_reader(
     if every or several or any(e.multi for e in examples):
         return _decode_again(reader, options, metric, examples, folds, progress)
     own = reader.settings.threshold if reader.settings.abstains else 0.0
-    least = (
-        0.0 if options.always_answer else own if options.threshold is None else options.threshold
-    )
+    asked = own if options.threshold is None else options.threshold
+    least = 0.0 if options.always_answer else asked
     # A span's score does not depend on the threshold, so every threshold is a filter on these.
     reading = reader.read(examples, replace(options, threshold=0.0) if least else options)
-    found = list(progress(reading))
+    found = list(progress(reading, len(examples)))
     sweep = _sweep_filters(metric, examples, found, folds)
     if max(least, sweep.best().value) > own:
         # Before a higher threshold refuses an answer, the reader looks for a better one.
         stopped = [at for at, p in enumerate(found) if p.answers and (p.read or 1) < 1]
         to_the_end = replace(options, threshold=1.0, always_answer=True)
-        for at, whole in zip(
-            stopped, reader.read([examples[n] for n in stopped], to_the_end), strict=True
-        ):
+        again = reader.read([examples[at] for at in stopped], to_the_end)
+        for at, whole in zip(stopped, again, strict=True):
             first = found[at].answers[0].score or 0
             better = [answer for answer in whole.answers if (answer.score or 0) > first]
             found[at] = replace(found[at], answers=found[at].answers + better)
@@ -93,7 +91,7 @@ def _decode_again(
                 rows.append(metric.counts(chunk, predicted(chunk, list(found), metric, Notes())))
             outputs.clear()
 
-    predictions = list(progress(read()))
+    predictions = list(progress(read(), len(examples)))
     totals = np.stack([fold_totals(np.concatenate(rows), folds) for rows in counts.values()], 1)
     return predictions, Sweep(metric, list(counts), totals, "reader")
 

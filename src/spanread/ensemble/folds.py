@@ -72,9 +72,6 @@ class FoldedRun:
             except ValueError as error:  # Among them DataError, which would not name the file.
                 raise ValueError(error) from error
 
-    def held(self, fold: int) -> list[Example]:
-        return [e for e, n in zip(self.examples, self.assignment, strict=True) if n == fold]
-
     def model(self, fold: int) -> Path:
         return self.path / f"fold-{fold}"
 
