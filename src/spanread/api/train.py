@@ -71,16 +71,14 @@ def train(
     """
     options: LoadOptions = {"columns": columns, "questions": questions, "reviewed_only": True}
     examples = [] if data is None else load(data, **options | {"corrections": corrections})
-    others = {
+    others: dict[str, Any] = {
         "dev": dev,
         "unlabelled": unlabelled,
         "teacher": teacher,
         "llm": llm,
         "recipe": recipe,
     }
-    given: dict[str, Any] = {
-        key: value for key, value in (keys | others).items() if value is not None
-    }
+    given = {key: value for key, value in (keys | others).items() if value is not None}
     if _trains_fields(data, examples, given):
         _require_labels(examples, "training")
         return train_fields(examples, output, given.get("base"), given.get("device"), progress)
@@ -112,7 +110,8 @@ def train(
 
     dev_examples: list[Example] = []
     if dev is not None:
-        _require_labels(dev_examples := for_fine_tuning(load(dev, **options)), "dev")
+        dev_examples = for_fine_tuning(load(dev, **options))
+        _require_labels(dev_examples, "dev")
         dev_examples = _labelled(dev_examples, "dev")
 
     from spanread.training.session import train_run
@@ -155,29 +154,23 @@ def _trains_fields(data: Sources | None, examples: list[Example], given: dict[st
 
 
 def _refuse_idle_options(asked: "Recipe", unlabelled: bool, rounds: int, teacher: bool) -> None:
-    for idle, message in [
-        (teacher and not rounds, "A teacher has nothing to do in 0 rounds. Give 1 or more."),
-        (rounds and not unlabelled, "There is nothing to pseudo-label. Give --unlabelled DATA."),
-        (
-            unlabelled and not (rounds or asked.adapt_epochs),
-            "With 0 rounds, unlabelled data serves only adaptation. Give --adapt N.",
-        ),
-        (
-            asked.lora and asked.adapt_epochs,
+    if teacher and not rounds:
+        raise DataError("A teacher has nothing to do in 0 rounds. Give 1 or more.")
+    if rounds and not unlabelled:
+        raise DataError("There is nothing to pseudo-label. Give --unlabelled DATA.")
+    if unlabelled and not (rounds or asked.adapt_epochs):
+        raise DataError("With 0 rounds, unlabelled data serves only adaptation. Give --adapt N.")
+    if asked.lora and asked.adapt_epochs:
+        raise DataError(
             "--adapt changes every weight, so the result cannot be an adapter. Leave out one of "
-            "--adapt and --lora.",
-        ),
-        (
-            asked.mask_answers and not asked.adapt_epochs,
-            "mask_answers is an option of adaptation. Give --adapt N too.",
-        ),
-        (
-            asked.folds and asked.patience,
-            "patience would choose an epoch by a fold's own labels. Leave it out with --folds.",
-        ),
-    ]:
-        if idle:
-            raise DataError(message)
+            "--adapt and --lora."
+        )
+    if asked.mask_answers and not asked.adapt_epochs:
+        raise DataError("mask_answers is an option of adaptation. Give --adapt N too.")
+    if asked.folds and asked.patience:
+        raise DataError(
+            "patience would choose an epoch by a fold's own labels. Leave it out with --folds."
+        )
 
 
 def _require_labels(examples: list[Example], role: str) -> None:
