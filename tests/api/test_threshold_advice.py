@@ -54,6 +54,15 @@ def test_a_model_gives_the_promised_scores(model, multi, options, monkeypatch):
     assert ("in place of --always-answer" in str(result)) == ("always_answer" in options)
 
 
+def test_typed_questions_are_scored_on_the_answers_that_predict_gives():
+    reader = Reader.load(MODELS / "tag-fixed")
+    gold = load(tasks.tag_rows(4, 2))
+    gold[2] = replace(gold[2], type="date")  # Its symptoms are no dates, so it gets no answer.
+    found = list(reader.predict(gold))
+    assert gold[2].answers and not found[2].answers
+    assert evaluate(gold, reader, resamples=0).scores == metrics.score(gold, found)
+
+
 def test_the_default_model_gives_the_promised_score_on_the_examples(default_reader):
     gold = load(Path(__file__).parents[2] / "examples/examples.jsonl")
     result = evaluate(gold, default_reader)

@@ -178,7 +178,8 @@ def _predict(
     from spanread.heads.registry import HEADS
 
     head = reader.head if isinstance(reader, BaseReader) else None
-    sweeps = metric.has_threshold and not any(example.choices for example in examples)
+    # A sweep reads beneath `predict`, which is what keeps only the answers of a question's type.
+    sweeps = metric.has_threshold and not any(e.choices or e.type for e in examples)
     if head and sweeps and not HEADS[head].takes_options:
         options = reader.options.replace(**reading)
         found, sweep = sweep_reader(reader, options, metric, examples, folds, progress)
