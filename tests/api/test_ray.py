@@ -5,7 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import count, islice
 from pathlib import Path
 from select import select
@@ -98,6 +98,22 @@ def test_the_command_writes_what_a_plain_run_does(address, tiny_model, tmp_path,
     assert spread.stderr.splitlines()[-1].startswith("Error: 1 of 300 questions failed")
     assert "Traceback" not in spread.stderr
     assert (tmp_path / "ray.jsonl").read_bytes() == (tmp_path / "plain.jsonl").read_bytes()
+
+
+def test_questions_take_the_types_that_the_model_learned(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(on_ray, "cluster", nullcontext)  # A lone question needs no workers.
+    for name in ("fields", "fields-base"):
+        shutil.copytree(Path(__file__).parents[1] / "stored/format2/models" / name, name)
+    described = Path("fields/fields.json")
+    described.write_text(described.read_text().replace("PLACE", tmp_path.as_posix()))
+    Path("note.txt").write_text("The Box is blue. The key holds 1 year.")
+    Path("questions.txt").write_text("what colour")
+    arguments = ["predict", "note.txt", "--questions", "questions.txt", "--grid"]
+    for more in (["-o", "plain.csv"], ["-o", "ray.csv", "--ray", "local"]):
+        assert CliRunner().invoke(cli, [*arguments, "--model", "fields", *more]).exit_code == 0
+    assert "note.txt,blue" in Path("plain.csv").read_text("utf-8")
+    assert Path("ray.csv").read_bytes() == Path("plain.csv").read_bytes()
 
 
 class Fuse:

@@ -124,6 +124,7 @@ class RayReader(AnswerOnlyReader):
         on_cpu: dict[str, Any] = arguments | {"device": "cpu"}
         self._local = Reader.load(model, **on_cpu)
         self.options, self.settings = self._local.options, self._local.settings
+        self.fields = getattr(self._local, "fields", ())  # Those that it learned from a grid.
         if model is not None and (folder := Path(model).expanduser()).is_dir():
             model = folder.resolve()  # Workers have other working and home directories.
         self._arguments = arguments | {"model": model}

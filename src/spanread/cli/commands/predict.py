@@ -1,5 +1,6 @@
 """`spanread predict`."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -8,12 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import spanread
-from spanread.cli.data_options import (
-    FILE,
-    data_argument,
-    data_options,
-    output_option,
-)
+from spanread.cli.data_options import FILE, data_argument, data_options, output_option
 from spanread.cli.display import show_unlocated
 from spanread.cli.progress import progress
 from spanread.cli.reading_options import reading_options
@@ -84,11 +80,14 @@ def command(
             "--ray spreads a local model's work, and with --llm the endpoint does the work. "
             "Leave out --ray, and raise --concurrency to send more requests at once."
         )
-    local_reader = cache(lambda: spanread.Reader.load(**reading))
+    load: Callable[..., BaseReader] = spanread.Reader.load
+    if ray is not None:
+        from spanread.api.ray import RayReader, cluster
+
+        load = RayReader
+    reader = cache(lambda: load(**reading))
     if questions or grid:
-        # On Ray the workers open the model, and it is opened here only if its fields are needed.
-        consulted = reading.get("model") and not llm and not (ray and questions)
-        fields = fields_to_ask(questions, local_reader() if consulted else None)
+        fields = fields_to_ask(questions, reader() if "model" in reading and not llm else None)
         job = documents_job(
             data, fields, output, grid=grid, others=[questions] if questions else []
         )
@@ -96,13 +95,10 @@ def command(
         job = examples_job(data, columns)
 
     def open_reader() -> "BaseReader":
-        if ray is None:
-            return local_reader()
-        from spanread.api.ray import RayReader, cluster
-
-        reader = RayReader(**reading)
-        stack.enter_context(cluster(ray))
-        return reader
+        opened = reader()  # A bad model fails before a cluster starts.
+        if ray is not None:
+            stack.enter_context(cluster(ray))
+        return opened
 
     with ExitStack() as stack:
         tally = predict_to_file(job, output, open_reader, progress, llm=llm)
