@@ -16,7 +16,6 @@ from spanread.data.identity import document_keys, hashes
 from spanread.ensemble.folds import FoldedRun
 from spanread.heads.tag import decoding as tag
 from spanread.heads.tag.scores import TagScores
-from spanread.models.folder import ModelFolder
 from spanread.models.manifest import leaves
 from spanread.models.provenance import Provenance
 from spanread.models.settings import Settings
@@ -46,7 +45,7 @@ def folded(tmp_path_factory):
             path = tiny.save_model(
                 run.model(fold), architecture, kind, num_labels=labels, initializer_range=fold / 5
             )
-            ModelFolder.open(path).replace(settings).write_settings(path)
+            settings.write(path)
             Provenance(hashes(held(run, 3 - fold))).write(path)
             run.write_evidence(fold, Reader.load(path).evidence(held(run, fold)))
         return run.path, run.finish()

@@ -134,7 +134,7 @@ def test_the_tokenizers_class_counts_in_either_file(tmp_path, where):
 
 def test_a_model_that_was_trained_on_plain_word_pieces_keeps_them(tmp_path, tiny_model):
     with_vocabulary_file(tmp_path, "bert", "config.json", "BertJapaneseTokenizer")
-    ModelFolder.open(tiny_model).write_settings(tmp_path)
+    ModelFolder.open(tiny_model).settings.write(tmp_path)
     assert ModelFolder.open(tmp_path).tokenizer("東京").ids.tolist() == [7, 8]
 
 

@@ -78,7 +78,8 @@ def check(
     findings += [*_duplicate_ids(good), *_shared_documents(good, keys)]
     figures = _figures(examples) | {"documents": len(set(keys))}
     if folder and windowing:
-        figures["reach"] = reach(folder, windowing, max_answer_tokens, good, findings)
+        figures["reach"], out_of_reach = reach(folder, windowing, max_answer_tokens, good)
+        findings += out_of_reach
     return Report(figures, findings)
 
 

@@ -15,19 +15,15 @@ from spanread.text.tokens import Tokens
 
 
 def reach(
-    folder: ModelFolder,
-    windowing: Windowing,
-    max_answer_tokens: int | None,
-    loaded: list[Loaded],
-    findings: list[Finding],
-) -> dict[str, Any]:
-    """Add a finding for each gold answer that is out of reach, and return the totals."""
+    folder: ModelFolder, windowing: Windowing, max_answer_tokens: int | None, loaded: list[Loaded]
+) -> tuple[dict[str, Any], list[Finding]]:
+    """The totals, and a finding for each gold answer that is out of reach."""
     examples = [(one.where, one.item) for one in loaded if isinstance(one.item, Example)]
     # The tag head's answers have any length, and run across windows.
     unlimited = _tags(folder, [example for _, example in examples])
     longest = max_answer_tokens or (None if unlimited else windowing.longest_answer)
     tokenize = lru_cache(maxsize=64)(windowing.tokenizer.__call__)
-    answers = missed = 0
+    answers, findings = 0, []
     for where, example in examples:
         if not (located := [answer for answer in example.answers or () if answer.spans]):
             continue
@@ -39,15 +35,16 @@ def reach(
         else:
             found = [why for a in located if (why := _obstacle(a, tokens, stretches, longest))]
         findings += [Finding(Kind.OUT_OF_REACH, example.id, where, why) for why in found]
-        answers, missed = answers + len(located), missed + len(found)
-    return {
+        answers += len(located)
+    totals = {
         "answers": answers,
-        "out_of_reach": missed,
-        "share": missed / max(answers, 1),
+        "out_of_reach": len(findings),
+        "share": len(findings) / max(answers, 1),
         "window": windowing.window,
         "overlap": windowing.overlap,
         "max_answer_tokens": longest,
     }
+    return totals, findings
 
 
 def _tags(folder: ModelFolder, examples: list[Example]) -> bool:

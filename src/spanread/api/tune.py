@@ -154,7 +154,7 @@ def _tune(
         metric = open_metric(labelled)
         fit = fit_scores(folder.replace(settings), runtime, labelled, metric, always_answer)
         settings, scores, error = fit.settings, fit.scores, fit.calibration_error
-    folder.replace(settings).write_settings(folder.path)
+    settings.write(folder.path)
     return Tuned(folder.path, chosen, trials, 0 if obstacle else len(held), scores, error)
 
 

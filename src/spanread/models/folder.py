@@ -272,9 +272,6 @@ class ModelFolder:
             if self.file(name).exists():
                 shutil.copyfile(self.file(name), target / name)
 
-    def write_settings(self, target: Path) -> None:
-        self.settings.write(target)
-
     def no_head(self) -> ModelError:
         return ModelError(
             f"{self.name} has no trained question-answering head, so its answers would be noise. "

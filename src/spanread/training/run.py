@@ -119,5 +119,5 @@ class RunFolder:
             folder.copy(TOKENIZER_FILES, scratch)
             if recipe.lower_case:  # Stored as a step of the tokenizer, so every reader applies it.
                 folder.tokenizer.backend.save(str(scratch / TOKENIZER_FILE))
-            folder.write_settings(scratch)
+            folder.settings.write(scratch)
             provenance.write(scratch)

@@ -44,6 +44,7 @@ def command(
     """
     from spanread.data.jsonl import example_to_dict
     from spanread.data.loading import stream
+    from spanread.data.outputs.results import open_text
     from spanread.data.outputs.stamps import replacing_own
     from spanread.data.sources import data_files
 
@@ -52,16 +53,11 @@ def command(
             f"convert writes JSON Lines. Give -o a file that ends in .jsonl, not {output.name}."
         )
     files = data if labels else [file for path in data for file in data_files(path)]
-    refuse_overwriting(
-        output, [*files, *filter(None, [labels, options["corrections"], options["questions"]])]
-    )
+    tables = labels, options["corrections"], options["questions"]
+    refuse_overwriting(output, [*files, *filter(None, tables)])
     items = stream(data, unlabelled=not rows_only, labels=labels, **options)
     count = unlabelled = 0
-    with (
-        claimed(output),
-        replacing_own(output, "convert") as scratch,
-        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file,
-    ):
+    with claimed(output), replacing_own(output, "convert") as scratch, open_text(scratch) as file:
         for item in items:
             if isinstance(item, BadRecord):
                 raise DataError(

@@ -126,23 +126,17 @@ def command(data: tuple[Path, ...], output: Path, keys: dict[str, Any], **option
         click.echo(f"The model is in {output}.")
 
 
-def _show_fields(trained: "TrainedFields") -> None:
-    click.echo("Cross-validated scores (F1; accuracy for yes/no and options)")
-    for field in trained.fields:
-        score = "-" if field.score is None else f"{field.score:.1f}"
-        note = "" if field.learned else ", left to the ordinary reader"
-        click.echo(
-            f"  {field.name:<26} {score:>5}  {field.rows:,} row{'s' * (field.rows != 1)}{note}"
-        )
-
-
 def _show(trained: "Trained | TrainedFields") -> None:
     from spanread.api.fields import TrainedFields
 
     if isinstance(trained, TrainedFields):
-        _show_fields(trained)
+        click.echo("Cross-validated scores (F1; accuracy for yes/no and options)")
+        for field in trained.fields:
+            score = "-" if field.score is None else f"{field.score:.1f}"
+            rows = f"{field.rows:,} row{'s' * (field.rows != 1)}"
+            note = "" if field.learned else ", left to the ordinary reader"
+            click.echo(f"  {field.name:<26} {score:>5}  {rows}{note}")
         return
-
     for number, scores in enumerate(trained.folds, 1):
         click.echo(f"Fold {number}: " + ", ".join(f"{k} {v:.2f}" for k, v in scores.items()))
     notes = {k: "  (95%: {:.2f} to {:.2f})".format(*v) for k, v in trained.intervals.items()}
