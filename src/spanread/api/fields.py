@@ -1,4 +1,4 @@
-"""Training the `fields` head: which data it is the default for, and writing its folder."""
+"""Training on a grid: the `fields` head and its folder, or the examples for fine-tuning."""
 
 import logging
 import os

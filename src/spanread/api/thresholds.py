@@ -47,7 +47,7 @@ def sweep_reader(
     found = list(progress(reading, len(examples)))
     sweep = _sweep_filters(metric, examples, found, folds)
     if max(least, sweep.best().value) > own:
-        # Before a higher threshold refuses an answer, the reader looks for a better one.
+        # A reader stops at an answer above its own threshold. At a higher one it would read on.
         stopped = [at for at, p in enumerate(found) if p.answers and (p.read or 1) < 1]
         to_the_end = replace(options, threshold=1.0, always_answer=True)
         again = reader.read([examples[at] for at in stopped], to_the_end)

@@ -158,7 +158,7 @@ class ModelFolder:
         except ModelError:
             if self.kind is FolderKind.CHECKPOINT:
                 raise
-            # Release 0.2.0 went by the model's type, and what it trained knows only those ids.
+            # Release 0.2.0 chose a tokenizer by the model's type, and its models need that one.
             return of_class(None)
 
     @property
@@ -284,7 +284,7 @@ class ModelFolder:
         """Changes when the weights, the tokenizer or the settings do."""
         digest = hashlib.sha256(repr((self.config, self.settings)).encode())
         for stamp in self._first_stamps:
-            if stamp[0] not in _JSON_FILES:  # What they hold counts, and not when they were saved.
+            if stamp[0] not in _JSON_FILES:  # These count by their content, which is hashed above.
                 digest.update(repr(stamp).encode())
         return digest.hexdigest()
 

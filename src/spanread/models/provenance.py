@@ -10,10 +10,10 @@ from spanread.models.stored import PROVENANCE_FILE, FolderKind, folder_kind, rea
 
 @dataclass(frozen=True)
 class Provenance:
-    """The marks of what a model, its base and its teachers were trained on.
+    """Hashes of the texts and groups that a model, its base and its teachers have seen.
 
-    The labels of those `scored` chose only an epoch or a threshold. A record is not `whole` if one
-    of the models is from a release that kept none.
+    They were trained on `documents`, and used the labels of `scored` only to choose an epoch or a
+    threshold. `whole` is False if one of them is from a release that kept no such record.
     """
 
     documents: frozenset[str] = frozenset()
@@ -38,8 +38,8 @@ class Provenance:
         return found
 
     def write(self, folder: Path) -> None:
-        marks = {"documents": sorted(self.documents), "scored": sorted(self.scored)}
-        write_json(folder / PROVENANCE_FILE, {"whole": self.whole} | marks)
+        hashes = {"documents": sorted(self.documents), "scored": sorted(self.scored)}
+        write_json(folder / PROVENANCE_FILE, {"whole": self.whole} | hashes)
 
     def disjoint_from(self, validation: frozenset[str]) -> bool:
         """Whether none of these documents had any part in the model."""

@@ -71,8 +71,8 @@ def fine_tune(stage: Stage, recipe: Recipe, base: ModelFolder, dataset: Training
     dev = None
     if dev_examples := askable(dataset.dev, folder):
         dev = DevSet(*with_metric(dev_examples, recipe.metric), folder, stage.accelerator)
-    same = list(base.settings.questions or ()) == list(settings.questions or ())
-    if dev and trained_head and same and "before" not in record:
+    same_questions = list(base.settings.questions or ()) == list(settings.questions or ())
+    if dev and trained_head and same_questions and "before" not in record:
         record["before"] = replace(dev, folder=base).scores(move(load_model(base), stage.device))
     move(model, stage.device)
     recipe = usable_precision(recipe, model, instances[0], base.first_position)

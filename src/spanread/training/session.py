@@ -98,7 +98,7 @@ class _Session:
     def _without_leaks(self, splits: Splits) -> tuple[list[Example], list[Example]]:
         """The training and dev sets, given what the base and the teacher were trained on."""
         train, dev, record = splits.train, splits.dev, self._stage.record
-        if "recipe" in record and "held" not in record:  # 0.1.0 began it, and moved no examples.
+        if "recipe" in record and "held" not in record:  # Release 0.1.0 checked for no leaks.
             return train, dev
         # A given dev set that is all training data is taken as a request for a training score.
         unseen = disjoint(dev, hashes(train))
@@ -227,7 +227,7 @@ class _Session:
         pool: list[Example],
         teacher: Teacher | None,
     ) -> None:
-        """Train `last`, after any teachers that it needs. Round 0 has gold labels alone."""
+        """Train `last` and, in the folder `home`, its teachers. Round 0 has only gold labels."""
         rounds = self._rounds if pool else 0
         for number in range(1 if teacher and pool else 0, rounds + 1):
             stage = last if number == rounds else self._stage.substage(f"{home}/round-{number}")
