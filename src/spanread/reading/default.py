@@ -24,7 +24,7 @@ log = logging.getLogger("spanread")
 T = TypeVar("T")
 
 # What makes the English model's score the chance that an answer is substantially right. The
-# threshold is the score of a margin of 0. `benchmarks/confidence.py` fits the line.
+# threshold is the score of a margin of 0. `benchmarks/long_documents.py` fits the line.
 _LINE = (0.6, -0.5)
 ENGLISH_CALIBRATION: dict[str, Any] = {
     "calibration": _LINE,

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -112,7 +112,9 @@ class Collections:
         opening = next(filter(None, (one.text.strip()[:60] for one in collection.documents)), "?")
         trial = Example(question=opening, documents=collection.documents)
         try:
-            [prediction] = self._reader.predict([trial], always_answer=True, top_k=1)
+            # The second is a field, which is asked of every document whichever one its words name.
+            trials = [trial, replace(trial, name="trial")]
+            _, prediction = self._reader.predict(trials, always_answer=True, top_k=1)
         except SpanreadError as error:
             return str(error)
         return prediction.error
