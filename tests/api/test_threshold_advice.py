@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 import tasks
+import tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
 from spanread import Answer, Example, Prediction, Reader, evaluate, load, metrics
 from spanread.api import thresholds
 from spanread.metrics.threshold import thresholds_between
+from spanread.reading.default import DefaultReader
 
 MODELS = Path(__file__).parents[1] / "stored/models"
 
@@ -118,3 +120,16 @@ def test_predictions_that_may_be_a_tag_models_name_no_threshold():
 def test_each_score_has_a_valid_threshold_that_drops_it_and_keeps_the_next(scores):
     levels, values = sorted({*scores, 1.0}), thresholds_between(scores, 0.0)[1:]
     assert all(a < v <= b for a, v, b in zip(levels[:-1], values, levels[1:], strict=True))
+
+
+def test_each_default_model_is_scored_at_its_own_threshold(tmp_path):
+    def model(phrase, threshold):
+        logits = tiny.finder("wordpiece", {phrase: -4})
+        return tiny.scripted_reader(tmp_path, logits, settings={"threshold": threshold})
+
+    reader = DefaultReader(model("key", 0.5), lambda name: model("青石镇", 0.1))
+    gold = [
+        Example(id="en", question="what", context="the brass key", answers=[]),
+        Example(id="zh", question="仓库位于", context="位于青石镇。", answers=[Answer("青石镇")]),
+    ]
+    assert evaluate(gold, reader).scores["f1"] == 100

@@ -26,7 +26,7 @@ from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric
 from spanread.metrics.breakdown import breakdown, part_names, question_parts
 from spanread.metrics.evaluation import Comparison, Evaluation
-from spanread.metrics.pairing import Notes, predicted, scorable
+from spanread.metrics.pairing import ScoringNotes, predicted, scorable
 from spanread.metrics.resampling import intervals, p_value, resample, sum_by
 from spanread.metrics.scored import Scored
 from spanread.metrics.threshold import FOLDS, Sweep, Threshold
@@ -97,13 +97,13 @@ def evaluate(
             reviewed_only=True,
             values_only=not runs_model,
         )
-        scorer, notes, other_notes = open_metric(everything, metric), Notes(), Notes()
+        scorer, notes, other_notes = open_metric(everything, metric), ScoringNotes(), ScoringNotes()
         kept, examples = scorable(everything, scorer, notes)
         field, names = part_names(examples, by)
         documents = document_keys(examples)
         folds = np.array(documents) % FOLDS
 
-        def run(source: Any, notes: Notes) -> Scored:
+        def run(source: Any, notes: ScoringNotes) -> Scored:
             found: Sequence[Prediction | None]
             if _is_reader(source):
                 found, sweep = _predict(source, reading, scorer, examples, folds, progress)
@@ -178,7 +178,7 @@ def _predict(
     from spanread.heads.registry import HEADS
 
     head = reader.head if isinstance(reader, BaseReader) else None
-    # A sweep reads beneath `predict`, which is what keeps only the answers of a question's type.
+    # Which candidate of a type is given depends on the threshold, so a sweep cannot filter those.
     sweeps = metric.has_threshold and not any(e.choices or e.type for e in examples)
     if head and sweeps and not HEADS[head].takes_options:
         options = reader.options.replace(**reading)
@@ -248,7 +248,7 @@ def _evaluation(
 
 
 def _match(
-    examples: list[Example], source: PredictionSource, notes: Notes, fields: list[Field]
+    examples: list[Example], source: PredictionSource, notes: ScoringNotes, fields: list[Field]
 ) -> Sequence[Prediction | None]:
     """Each example's prediction: by id, or by position when the predictions have no ids."""
     of_grid = all(example.name for example in examples)

@@ -7,7 +7,7 @@ import numpy as np
 
 from spanread.heads.registry import head_of
 from spanread.metrics.base import Array, Metric
-from spanread.metrics.pairing import Notes, predicted
+from spanread.metrics.pairing import ScoringNotes, predicted
 from spanread.metrics.threshold import Sweep, filtered_totals, fold_totals, thresholds_between
 from spanread.reading.cache import CachingRuntime
 from spanread.reading.options import ReadOptions
@@ -39,31 +39,34 @@ def sweep_reader(
     every = head_of(reader.settings).gives_all_answers or options.all_answers
     if every or several or any(e.multi for e in examples):
         return _decode_again(reader, options, metric, examples, folds, progress)
-    own = reader.settings.threshold if reader.settings.abstains else 0.0
-    asked = own if options.threshold is None else options.threshold
-    least = 0.0 if options.always_answer else asked
     # A span's score does not depend on the threshold, so every threshold is a filter on these.
-    reading = reader.read(examples, replace(options, threshold=0.0) if least else options)
-    found = list(progress(reading, len(examples)))
+    lowest = options if options.always_answer else replace(options, threshold=0.0)
+    found = list(progress(reader.predict_with(examples, lowest), len(examples)))
+    own = [reader.own_threshold(example) for example in examples]
+    given = 0.0 if options.always_answer else options.threshold
+    least = own if given is None else [given] * len(examples)
     sweep = _sweep_filters(metric, examples, found, folds)
-    if max(least, sweep.best().value) > own:
+    if max(given or 0, sweep.best().value) > min(own, default=0):
         # A reader stops at an answer above its own threshold. At a higher one it would read on.
         stopped = [at for at, p in enumerate(found) if p.answers and (p.read or 1) < 1]
         to_the_end = replace(options, threshold=1.0, always_answer=True)
-        again = reader.read([examples[at] for at in stopped], to_the_end)
+        again = reader.predict_with([examples[at] for at in stopped], to_the_end)
         for at, whole in zip(stopped, again, strict=True):
             first = found[at].answers[0].score or 0
             better = [answer for answer in whole.answers if (answer.score or 0) > first]
             found[at] = replace(found[at], answers=found[at].answers + better)
         sweep = _sweep_filters(metric, examples, found, folds)
-    kept = ([a for a in p.answers if (a.score or 0) >= least][: options.top_k] for p in found)
+    kept = (
+        [a for a in p.answers if (a.score or 0) >= floor][: options.top_k]
+        for p, floor in zip(found, least, strict=True)
+    )
     return [replace(p, answers=a) for p, a in zip(found, kept, strict=True)], sweep
 
 
 def _sweep_filters(
     metric: Metric, examples: Sequence[Example], found: list[Prediction], folds: np.ndarray
 ) -> Sweep:
-    answers = predicted(examples, found, metric, Notes())
+    answers = predicted(examples, found, metric, ScoringNotes())
     thresholds = thresholds_between([a.score or 0 for one in answers for a in one or ()], 0.0)
     totals = filtered_totals(metric, examples, answers, thresholds, folds)
     return Sweep(metric, thresholds, totals, "reader", answers)
@@ -85,10 +88,14 @@ def _decode_again(
 
     def read() -> Iterator[Prediction]:
         for chunk in _chunks(examples):
-            yield from reader.read(chunk, options)
+            yield from reader.predict_with(chunk, options)
             for value, rows in counts.items():
-                found = reader.read(chunk, replace(options, threshold=value, always_answer=False))
-                rows.append(metric.counts(chunk, predicted(chunk, list(found), metric, Notes())))
+                found = reader.predict_with(
+                    chunk, replace(options, threshold=value, always_answer=False)
+                )
+                rows.append(
+                    metric.counts(chunk, predicted(chunk, list(found), metric, ScoringNotes()))
+                )
             outputs.clear()
 
     predictions = list(progress(read(), len(examples)))

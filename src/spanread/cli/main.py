@@ -40,7 +40,7 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
-        if cmd_name != "serve" and ENCODING not in command.params:  # The others read files.
+        if ENCODING not in command.params:
             command.params.append(ENCODING)
         return command
 

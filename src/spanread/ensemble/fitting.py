@@ -16,7 +16,7 @@ from spanread.heads.calibration import warn_if_uncalibrated
 from spanread.heads.registry import head_of
 from spanread.metrics import open_metric
 from spanread.metrics.base import Array, Metric
-from spanread.metrics.pairing import Notes, predicted, scorable
+from spanread.metrics.pairing import ScoringNotes, predicted, scorable
 from spanread.metrics.resampling import Interval, intervals, resample, sum_by
 from spanread.models.settings import Settings
 from spanread.reading.calibration import fit_line
@@ -75,7 +75,7 @@ def fit_decision(
     metric_name: str | None = None,
 ) -> CrossFit:
     """Give `unfitted` settings a threshold and a calibration, and score as `evaluate` would."""
-    metric, notes = open_metric(examples, metric_name), Notes()
+    metric, notes = open_metric(examples, metric_name), ScoringNotes()
     kept, gold = scorable(examples, metric, notes)
     read = {
         at: e for at, e in zip(kept, gold, strict=True) if isinstance(raw_scores[at], RawScores)

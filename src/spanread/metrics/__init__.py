@@ -11,7 +11,7 @@ from spanread.metrics.char import Char
 from spanread.metrics.cmrc import Cmrc
 from spanread.metrics.grid import GridValues
 from spanread.metrics.multispan import Multispan
-from spanread.metrics.pairing import Notes, predicted, scorable
+from spanread.metrics.pairing import ScoringNotes, predicted, scorable
 from spanread.metrics.profile import choose_metric
 from spanread.metrics.rouge import Rouge
 from spanread.metrics.squad import Squad
@@ -47,7 +47,7 @@ def score(
             f"There are {len(examples):,} examples and {len(predictions):,} predictions. "
             "Give one for each, or use spanread.evaluate, which matches them by id."
         )
-    scorer, notes = open_metric(examples, metric), Notes()
+    scorer, notes = open_metric(examples, metric), ScoringNotes()
     kept, scored = scorable(examples, scorer, notes)
     if len(kept) < len(examples):
         predictions = [predictions[at] for at in kept]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, Literal
 
-from spanread.metrics.pairing import Notes
+from spanread.metrics.pairing import ScoringNotes
 from spanread.metrics.resampling import Interval
 from spanread.metrics.threshold import Threshold
 
@@ -51,7 +51,7 @@ class Comparison:
     differences: dict[str, float]
     intervals: dict[str, Interval]
     p_values: dict[str, float]
-    notes: Notes
+    notes: ScoringNotes
     system: System
 
     def cells(self, key: str, digits: int) -> list[str]:
@@ -79,7 +79,7 @@ class Evaluation:
     system: System
     examples: int
     documents: int
-    notes: Notes
+    notes: ScoringNotes
     threshold: Threshold | None
     by: str | None
     breakdown: dict[str, Part]

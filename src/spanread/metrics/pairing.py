@@ -28,7 +28,7 @@ _MEANINGS = {
 }
 
 
-class Notes(dict[str, list[str]]):
+class ScoringNotes(dict[str, list[str]]):
     """The ids of the examples that were left out or adjusted, for each reason."""
 
     def add(self, kind: str, id: str) -> None:
@@ -41,7 +41,7 @@ class Notes(dict[str, list[str]]):
 
 
 def scorable(
-    examples: Sequence[Example], metric: Metric, notes: Notes
+    examples: Sequence[Example], metric: Metric, notes: ScoringNotes
 ) -> tuple[Sequence[int], Sequence[Example]]:
     """The positions of the examples that the metric can score, and those examples."""
     wants_choices = isinstance(metric, Accuracy)
@@ -68,7 +68,7 @@ def scorable(
     return kept, [examples[at] for at in kept]
 
 
-def _drop_unplaced(examples: list[Example], metric: Metric, notes: Notes) -> set[int]:
+def _drop_unplaced(examples: list[Example], metric: Metric, notes: ScoringNotes) -> set[int]:
     """Take out gold answers that have no spans. Give the positions of examples left with none."""
     if several := [e.id for e in examples if e.documents and len(e.documents) > 1 and e.labelled]:
         raise DataError(
@@ -97,7 +97,7 @@ def predicted(
     examples: Sequence[Example],
     predictions: Sequence[Prediction | None],
     metric: Metric,
-    notes: Notes,
+    notes: ScoringNotes,
 ) -> list[Predicted]:
     """The answers to score, with text or spans filled in from the document as the metric needs."""
     result = [None if p is None or p.error is not None else p.answers for p in predictions]
@@ -115,7 +115,7 @@ def predicted(
     return result
 
 
-def _with_text(example: Example, answers: list[Answer], notes: Notes) -> list[Answer]:
+def _with_text(example: Example, answers: list[Answer], notes: ScoringNotes) -> list[Answer]:
     if example.choices and not chosen(example, answers[0]):
         notes.add("not_an_option", example.id)
     # A verdict quotes its sentence. Where the gold answer is a bare yes or no, its value counts.
@@ -130,7 +130,7 @@ def _quoted(example: Example, answer: Answer) -> Answer:
     return replace(quoted, choice=answer.choice, value=answer.value)
 
 
-def _with_spans(example: Example, answers: list[Answer], notes: Notes) -> list[Answer]:
+def _with_spans(example: Example, answers: list[Answer], notes: ScoringNotes) -> list[Answer]:
     context = example.documents[0].text if example.documents else example.context
     complete = True
     for answer in answers:

@@ -9,7 +9,7 @@ import numpy as np
 from spanread.metrics.base import Array, Metric, Predicted
 from spanread.metrics.evaluation import System
 from spanread.metrics.mistakes import ErrorType, Mistake, find_mistakes
-from spanread.metrics.pairing import Notes
+from spanread.metrics.pairing import ScoringNotes
 from spanread.metrics.threshold import Sweep, sweep_predictions
 from spanread.records import Example
 
@@ -23,7 +23,7 @@ class Scored:
     examples: Sequence[Example]
     answers: Sequence[Predicted]
     counts: Array
-    notes: Notes
+    notes: ScoringNotes
     unlocated: int
     folds: np.ndarray
     reader_sweep: Sweep | None

@@ -73,6 +73,12 @@ class DefaultReader(BaseReader):
         # Raw scores are on characters or options, and cannot hold a verdict.
         return self._route(records, lambda one, run: one.read_scores(run, options), False)
 
+    def own_threshold(self, example: Example) -> float:
+        """That of the model which answered the example."""
+        verdict = self._verdicts and wants_verdict(example)
+        name = model_for_language(example) or (OPTIONS_MODEL if verdict else "")
+        return self._others.get(name, self.english).own_threshold(example)
+
     def span_reader(self, example: Example) -> BaseReader:
         """The span model for an example's language."""
         return self._open(name) if (name := model_for_language(example)) else self.english

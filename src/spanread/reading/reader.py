@@ -57,9 +57,18 @@ class BaseReader(ABC):
         self, examples: Iterable[ExampleOrError | Mapping[str, Any]], **options: Any
     ) -> Iterator[Prediction]:
         """One prediction for each example, lazily and in order. A failed one has its `error`."""
-        chosen = self.options.replace(**options)
+        return self.predict_with(as_records(examples), self.options.replace(**options))
+
+    def predict_with(
+        self, records: Iterable[ExampleOrError], options: ReadOptions
+    ) -> Iterator[Prediction]:
+        """`read`, with the steps that all readers share: naming documents, types and citations."""
         typed = partial(read_typed, self.read, settings=self.settings)
-        return read_cited(partial(read_selected, typed, options=chosen), as_records(examples))
+        return read_cited(partial(read_selected, typed, options=options), records)
+
+    def own_threshold(self, example: Example) -> float:
+        """The lowest score that is an answer to an example, if the options do not say."""
+        return self.settings.threshold if self.settings.abstains else 0.0
 
     def evidence(
         self, examples: Iterable[ExampleOrError | Mapping[str, Any]]
@@ -97,7 +106,7 @@ class BaseReader(ABC):
 
     @abstractmethod
     def read(self, records: Iterable[ExampleOrError], options: ReadOptions) -> Iterator[Prediction]:
-        """What `predict` does once its arguments are checked."""
+        """This kind of reader's own predictions."""
 
     @abstractmethod
     def read_scores(

@@ -12,7 +12,7 @@ from accelerate.utils import gather_object
 from spanread.heads.registry import head_of, reader_for
 from spanread.metrics import open_metric
 from spanread.metrics.base import Metric
-from spanread.metrics.pairing import Notes, scorable
+from spanread.metrics.pairing import ScoringNotes, scorable
 from spanread.models.folder import ModelFolder
 from spanread.reading.options import ReadOptions
 from spanread.reading.reader import answers_of
@@ -59,7 +59,7 @@ def process_shard(accelerator: Accelerator, examples: list[Example]) -> list[Exa
 def with_metric(examples: list[Example], name: str | None) -> tuple[list[Example], Metric]:
     """The examples as `evaluate` scores them, and their metric. An unfit metric is refused."""
     metric = open_metric(examples, name)
-    return list(scorable(examples, metric, Notes())[1]), metric
+    return list(scorable(examples, metric, ScoringNotes())[1]), metric
 
 
 def _collapse(examples: list[Example], found: list[list[Answer]]) -> str | None:

@@ -9,7 +9,6 @@ import click
 
 import spanread
 from spanread.cli.data_options import (
-    ENCODING,
     count_option,
 )
 from spanread.cli.reading_options import reading_options
@@ -31,7 +30,7 @@ def _named_folders(
     return folders
 
 
-@click.command("serve", params=[ENCODING])
+@click.command("serve")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port",

@@ -1,43 +1,31 @@
 """Cutting documents into passages of whole sentences, and quoting the sentence that mattered."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from spanread.records import Answer, Document
 from spanread.text.inputs import Floats, Window
+from spanread.text.passages import sentence_edges
 from spanread.text.running import around_running
-from spanread.text.sentences import sentence_spans
 from spanread.text.tokens import CleanedTokens, Ints, Tokenizer, Tokens
 from spanread.text.windows import windows
 
 # A run of more tokens than this with no full stop is cut into parts.
 _LONGEST_SENTENCE = 160
-# The cleaned text has no line ends. A blank line, a bullet or a short line ends a sentence too.
-_BREAK = re.compile(
-    r"\n[ \t\r]*\n[ \t\r\n]*+(?![\fa-z])|\n(?=[ \t]*[-*•] )|^[^\n\f]{1,40}\n(?=[A-Z])", re.MULTILINE
-)
-_known: WeakKeyDictionary[Tokens, Ints] = WeakKeyDictionary()
 
 
-def sentence_edges(tokens: Tokens) -> Ints:
-    """The first token of each sentence, and then the number of tokens."""
-    if tokens not in _known:
-        starts = [start for start, _ in sentence_spans(tokens.shown.text)]
-        breaks = [found.end() for found in _BREAK.finditer(tokens.text)]
-        cuts = {0, len(tokens)}
-        cuts.update(tokens.shown.ends.searchsorted(starts, "right").tolist())
-        cuts.update(tokens.ends.searchsorted(breaks, "right").tolist())
-        firsts = [
-            first + part.start
-            for first, stop in pairwise(sorted(cuts))
-            for part in windows(stop - first, _LONGEST_SENTENCE, 0)
-        ]
-        _known[tokens] = np.array([*firsts, len(tokens)], np.int32)
-    return _known[tokens]
+def _edges(tokens: Tokens) -> Ints:
+    """The first token of each sentence or part of one, and then the number of tokens."""
+    edges = sentence_edges(tokens)
+    long = np.flatnonzero(np.diff(edges) > _LONGEST_SENTENCE)
+    parts = (
+        edges[n] + p.start
+        for n in long
+        for p in windows(edges[n + 1] - edges[n], _LONGEST_SENTENCE, 0)
+    )
+    return np.union1d(edges, np.fromiter(parts, np.int32))
 
 
 def passages(tokenizer: Tokenizer, texts: list[Tokens], room: int, size: int) -> list[Window]:
@@ -52,7 +40,7 @@ def passages(tokenizer: Tokenizer, texts: list[Tokens], room: int, size: int) ->
 
 def _parts(tokens: Tokens, size: int, room: int) -> Iterator[range]:
     start = 0
-    edges: list[int] = sentence_edges(tokens).tolist()[1:]
+    edges: list[int] = _edges(tokens).tolist()[1:]
     for edge, following in zip_longest(edges, edges[1:], fillvalue=-1):
         if following < 0 or following - start > size:
             yield from (
@@ -68,7 +56,7 @@ def supporting_sentence(
     """The sentence that drew the most `attention`, which has a number for each token read."""
     weighed, at = [], 0
     for passage in read:
-        edges, stretch = sentence_edges(passage.tokens), passage.stretch
+        edges, stretch = _edges(passage.tokens), passage.stretch
         shown = passage.tokens.shown
         words = [
             any(map(str.isalnum, shown.text[shown.starts[n] : shown.ends[n]])) for n in stretch
