@@ -14,6 +14,7 @@ from spanread.models.settings import Settings, logit
 from spanread.reading.options import ReadOptions
 from spanread.records import Answer, BadRecord, Document, Example, Prediction, Span
 from spanread.text.phrases import NEGATION, list_items
+from spanread.text.questions import asks_for_all
 from spanread.text.sentences import sentence_around
 from spanread.text.values import ValueType, day_first
 from spanread.text.values.words import find_words
@@ -53,7 +54,7 @@ def read_typed(
                 [second] = read([replace(example, type=None, choices=None, multi=True)], wide)
                 if second.error is None:
                     found, answers = second, _of_type(example, kind, second.answers, least)
-            whole = example.multi or options.all_answers
+            whole = example.multi or options.all_answers or asks_for_all(example.question)
             yield replace(found, answers=answers if whole else answers[: options.top_k])
 
 
