@@ -55,7 +55,7 @@ LAW = "Which law governs the agreement?"
         ("acme beta governing law", [0], "governing law"),
         ("Acme, Beta Foods LLC: who pays?", [0], "who pays?"),
         ("What does Mina Okafor pay?", [1], None),
-        ("May Okafor lease to others?", [1], None),
+        ("May Delmar lease to others?", [2], None),
         ("What may Acme ship?", [0, 1, 2], None),
     ],
 )
