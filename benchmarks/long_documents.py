@@ -4,10 +4,11 @@
     python benchmarks/long_documents.py DATA collection [--documents N]
 
 Every set is split in two by document. The ranking's weights and the calibration were chosen on the
-`choose` half, and figures are reported on the other. `scores` reads each question once, always
-answering, and gives F1 with and without the threshold. It then fits the calibration line on all the
-sets, and on all but one domain at a time. An answer is substantially right if its F1 is at least 50
-or, in a contract, if it states the value of the grid's cell.
+`choose` half, and figures are reported on the other. In each domain a fifth or more of the
+questions have no answer. `scores` reads each question once, always answering, and gives F1 with and
+without the threshold. It then fits the calibration line on all the sets, and on all but one domain
+at a time. An answer is substantially right if its F1 is at least 50 or, in a contract, if it states
+the value of the grid's cell.
 """
 
 import argparse
@@ -86,10 +87,13 @@ def examples_of(data: Path, name: str, half: int) -> list[Example]:
             replace(one, context=chance.choice([k for k in kept if k != one.context]), answers=[])
             for one in found[::5]
         ]
+    count = 700 if name == "paragraphs" else 200
+    asked = chance.sample([one for one in found if one.answers], count * 4 // 5)
+    asked += chance.sample([one for one in found if not one.answers], count // 5)
     if name == "paragraphs":
-        return chance.sample(found, 700)
+        return asked
     whole = {k: "\n\n".join(dict.fromkeys(e.context for e in found if e.title == k)) for k in kept}
-    asked = sorted(chance.sample(found, 200), key=lambda one: one.title or "")
+    asked.sort(key=lambda one: one.title or "")
     return [replace(one, context=whole[one.title]) for one in asked]
 
 

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 # What makes the English model's score the chance that an answer is substantially right. The
 # threshold is the score of a margin of 0. `benchmarks/long_documents.py` fits the line.
-_LINE = (0.6, -0.5)
+_LINE = (0.85, -0.6)
 ENGLISH_CALIBRATION: dict[str, Any] = {
     "calibration": _LINE,
     "threshold": 1 / (1 + math.exp(-_LINE[1])),
