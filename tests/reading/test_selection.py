@@ -177,8 +177,12 @@ def test_the_other_chunks_of_a_named_document_are_kept(name):
     chunks = [Document(text, name) for text in (CONTRACTS[0].text, "Notices go by post.")]
     question = "How are notices sent under the agreement between Acme and Beta?"
     assert select(question, [*chunks, *CONTRACTS[1:]]).positions == [0, 1]
-    without_opening = select(question, [chunks[1], *CONTRACTS[1:]])
-    assert without_opening.positions == [0]
+    assert select(question, [chunks[1], CONTRACTS[1]]).positions == [0]
+
+
+def test_a_short_file_in_a_folder_of_documents_is_no_passage():
+    folder = [*CONTRACTS, Document("The rent is $5.", "note.txt")]
+    assert select("What is the rent in the Zeta lease?", folder).positions == []
 
 
 WORDS = (

@@ -89,11 +89,14 @@ class _Catalogue:
     @cached_property
     def whole(self) -> set[int]:
         """The texts that are whole documents, or chunks of one whose opening is here too."""
-        return self.whole_files(
+        whole = self.whole_files(
             at
             for at, (one, identity) in enumerate(zip(self.documents, self.identities, strict=True))
             if identity.opens or one.page_starts or len(one.text) >= _WHOLE
         )
+        # Where each text has a file to itself and most are whole, this is a folder of documents.
+        folder = all(self.files) and len(set(self.files)) == len(self.files)
+        return set(self.all) if folder and 2 * len(whole) > len(self.files) else whole
 
     @cached_property
     def kinds(self) -> str:
