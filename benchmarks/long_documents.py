@@ -6,9 +6,10 @@
 Every set is split in two by document. The ranking's weights and the calibration were chosen on the
 `choose` half, and figures are reported on the other. In each domain a fifth or more of the
 questions have no answer. `scores` reads each question once, always answering, and gives F1 with and
-without the threshold. It then fits the calibration line on all the sets, and on all but one domain
-at a time. An answer is substantially right if its F1 is at least 50 or, in a contract, if it states
-the value of the grid's cell.
+without the threshold. For the answers that reach the threshold, it then gives each domain's
+calibration error, with the shipped line and with one fitted on the other domains. An answer is
+substantially right if its F1 is at least 50 or, in a contract, if it states the value of the grid's
+cell.
 """
 
 import argparse
@@ -131,8 +132,8 @@ def scores(data: Path, names: list[str], half: int, every: int) -> None:
             answered = score >= (0.5 if verdict else settings.threshold)
             f1 = f1_of(example, answers)
             rows.append((f1, f1 if answered else not example.answers, answered, len(answers) > 1))
-            if answers and not verdict:
-                found.setdefault(DOMAINS[name], []).append((score, f1 >= 0.5, answered))
+            if answered and not verdict:
+                found.setdefault(DOMAINS[name], []).append((score, f1 >= 0.5))
         figures = dict(
             zip(["always", "abstaining", "answered", "rivals"], np.mean(rows, 0), strict=True)
         )
@@ -150,13 +151,10 @@ def scores(data: Path, names: list[str], half: int, every: int) -> None:
     print(json.dumps({"line": line_of(list(tables.values()))}))
     for domain, table in tables.items() if len(tables) > 1 else ():
         slope, intercept = line_of([one for key, one in tables.items() if key != domain])
-        shown = table[table[:, 2] > 0]
+        refitted = expit(slope * log_odds(table) + intercept)
         errors = {
-            "shipped": calibration_error(shown[:, 0], shown[:, 1]),
-            "left_out": calibration_error(expit(slope * log_odds(shown) + intercept), shown[:, 1]),
-            "left_out_always_answering": calibration_error(
-                expit(slope * log_odds(table) + intercept), table[:, 1]
-            ),
+            "shipped": calibration_error(table[:, 0], table[:, 1]),
+            "left_out": calibration_error(refitted, table[:, 1]),
         }
         sure = table[table[:, 0] >= 0.8, 1]
         errors = {key: round(error, 3) for key, error in errors.items()}

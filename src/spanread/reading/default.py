@@ -24,8 +24,8 @@ log = logging.getLogger("spanread")
 T = TypeVar("T")
 
 # What makes the English model's score the chance that an answer is substantially right. The
-# threshold is the score of a margin of 0. `benchmarks/long_documents.py` fits the line.
-_LINE = (0.85, -0.6)
+# threshold is the score of a margin of 0. `benchmarks/long_documents.py` measures it.
+_LINE = (1.0, -0.85)
 ENGLISH_CALIBRATION: dict[str, Any] = {
     "calibration": _LINE,
     "threshold": 1 / (1 + math.exp(-_LINE[1])),

@@ -33,7 +33,7 @@ _LARGEST_LOSS = 20.0
 # All passages gain this much for each unit of the best logit, up to the logit of a relevant one.
 _PER_BEST_LOGIT, _RELEVANT, _GAIN = 1.0, 0.0, 3.0
 # Margins are more often wrong in a long text than in one paragraph, and count for this share.
-_TRUST = 0.5
+_TRUST = 0.4
 # A rival answer is looked for in passages whose prior is within this of the answer's own.
 _PEERS = 12.0
 # For a vague question, margins in a document's first tokens count for more.

@@ -64,7 +64,8 @@ class BaseReader(ABC):
     ) -> Iterator[Prediction]:
         """`read`, with the steps that all readers share: naming documents, types and citations."""
         typed = partial(read_typed, self.read, settings=self.settings)
-        return read_cited(partial(read_selected, typed, options=options), records)
+        selected = partial(read_selected, typed, options=options, general=self.settings.general)
+        return read_cited(selected, records)
 
     def own_threshold(self, example: Example) -> float:
         """The lowest score that is an answer to an example, if the options do not say."""

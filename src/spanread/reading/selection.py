@@ -16,10 +16,13 @@ _SHORT = 1500
 
 
 def read_selected(
-    read: Read, records: Iterable[Record], options: ReadOptions
+    read: Read, records: Iterable[Record], options: ReadOptions, general: bool = True
 ) -> Iterator[Prediction]:
-    """The predictions of `read`. A question that names an absent document is not read at all."""
-    plans, again = tee((record, _selection(record, options)) for record in records)
+    """The predictions of `read`. A question that names an absent document is not read at all.
+
+    A reader that is not `general` is asked about a plain `context` in the user's own words.
+    """
+    plans, again = tee((record, _selection(record, options, general)) for record in records)
     asked = (_narrowed(one, chosen) for one, chosen in plans if not chosen or chosen.positions)
     predictions = read(asked, options)
     for record, chosen in again:
@@ -31,13 +34,13 @@ def read_selected(
     yield from predictions  # None are left, but the reader may have to clean up.
 
 
-def _selection(record: Record, options: ReadOptions) -> Selection | None:
+def _selection(record: Record, options: ReadOptions, general: bool) -> Selection | None:
     # The field of a grid is meant for every document, and a model knows it by its wording.
     if isinstance(record, BadRecord) or record.name:
         return None
     documents = record.sources
     lone_text = len(documents) == 1 and not isinstance(documents[0].name, str)
-    if lone_text and len(documents[0].text) < _SHORT:
+    if lone_text and (not general or len(documents[0].text) < _SHORT):
         return None
     chosen = select(record.question, documents)
     must_answer = options.always_answer or record.choices or lone_text
