@@ -1,6 +1,7 @@
 """Keywords, commands and lists, as a general span reader answers them."""
 
 import pytest
+import tiny
 
 from spanread.reading.model import Query
 from spanread.reading.options import ReadOptions
@@ -60,3 +61,11 @@ def test_all_answers_gives_the_items_apart(question, options):
     found, asked = ask(question, TEXT, {"What": ("apples, pears and plums", 0.9)}, **options)
     assert found == ["apples", "pears", "plums"]
     assert [every for _, every in asked] == [True]
+
+
+@pytest.mark.parametrize(("general", "texts"), [(True, ["tea", "milk"]), (False, ["tea and milk"])])
+def test_only_a_general_reader_takes_commands(tmp_path, general, texts):
+    logits = tiny.finder("wordpiece", {"tea and milk": 9})
+    reader = tiny.scripted_reader(tmp_path, logits, settings={"general": general})
+    answers = reader.ask("list all goods", "the box holds tea and milk")
+    assert [answer.text for answer in answers] == texts

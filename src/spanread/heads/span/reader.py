@@ -22,6 +22,7 @@ from spanread.reading.options import ReadOptions
 from spanread.reading.prompt import prompt
 from spanread.reading.ranking import ReadingOrder
 from spanread.reading.reranker import LazyReranker, Reranker
+from spanread.reading.wording import answer_as_meant
 from spanread.records import Answer, Example, Prediction
 from spanread.runtimes.runtime import Runtime
 from spanread.skimming.pruning import SkimmingReader
@@ -35,6 +36,10 @@ class SpanReader(SkimmingReader):
     def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:
         super().__init__(folder, runtime, options)
         self.reranker: Callable[[], Reranker | None] = LazyReranker()
+
+    def _answer_anywhere(self, query: Query) -> ReadingTask[Prediction]:
+        answer = super()._answer_anywhere
+        return answer_as_meant(answer, query) if self.settings.general else answer(query)
 
     def _answer(self, query: Query) -> ReadingTask[Prediction]:
         example, options = query.example, query.options
