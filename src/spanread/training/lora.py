@@ -57,7 +57,7 @@ def choose_weights(model: Any, recipe: Recipe) -> None:
     peft.inject_adapter_in_model(config, model)
     for module in model.modules():
         if isinstance(module, peft.tuners.lora.Linear):
-            module.forward = MethodType(_merged_forward, module)
+            module.forward = MethodType(_merged_forward, module)  # type: ignore[method-assign]
 
 
 def _merged_forward(layer: Any, x: Tensor) -> Tensor:
@@ -65,8 +65,10 @@ def _merged_forward(layer: Any, x: Tensor) -> Tensor:
     device = x.device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else x.dtype
     base, a, b = layer.base_layer, layer.lora_A["default"], layer.lora_B["default"]
-    tensors = (x, a.weight, b.weight, base.weight, base.bias)
-    return cast(Tensor, _MergedLinear.apply(*(t if t is None else t.to(dtype) for t in tensors)))
+    tensors = [
+        t if t is None else t.to(dtype) for t in (x, a.weight, b.weight, base.weight, base.bias)
+    ]
+    return cast(Tensor, _MergedLinear.apply(*tensors))  # type: ignore[no-untyped-call]
 
 
 class _MergedLinear(torch.autograd.Function):
