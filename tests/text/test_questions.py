@@ -22,6 +22,10 @@ from spanread.text.questions import asks_for_all, only_repeats, value_in, wordin
         ("state of incorporation", "What is the state of incorporation?"),
         ("name of the ship", "What is the name of the ship?"),
         ("side effects", "What are the side effects?"),
+        ("church built", "When is the church built?"),
+        ("documents required", "What are the documents required?"),
+        ("party names", "Who are the parties?"),
+        ("name of the tenant", "Who is the tenant?"),
         ("authors", "Who are the authors of this document?"),
         ("list all the drugs that she takes", "What are the drugs that she takes?"),
         ("Could you name the tenant?", "Who is the tenant of this document?"),
@@ -63,7 +67,11 @@ def test_questions_are_left_as_they_are(question):
 
 def test_keywords_are_about_what_the_text_calls_itself():
     text = "This Office Lease is made today. Rent under this Lease is due on the first."
-    assert wordings("governing law", text)[0] == "What is the governing law of this lease?"
+    assert wordings("governing law", text) == [
+        "Which law is governing this lease?",
+        "What is the governing law of this lease?",
+    ]
+    assert wordings("renewal term", text) == ["How long is the renewal term of this lease?"]
     for typed in ("end of the lease", "lease end", "contract end", "the end of this lease"):
         assert wordings(typed, text)[0] == "When is the end of this lease?"
 

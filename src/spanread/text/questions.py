@@ -6,6 +6,8 @@ Keywords do not say what kind of answer they want, so there can be several wordi
 import re
 from collections import Counter
 
+import regex
+
 from spanread.text.headings import may_answer
 from spanread.text.languages import FUNCTION_WORDS, is_chinese
 from spanread.text.lexical import overlap
@@ -54,6 +56,10 @@ _DETERMINED = re.compile(
 )
 _MODIFIER = re.compile(rf"\ (?:{_PREPOSITION}|(?:that|which|who)\b)", _FLAGS)
 _PLURAL = re.compile(r"(?i)(?:[^isu'’]s|people|children)$")
+_PARTICIPLE = re.compile(r"\w\w+[^e]ed|born|built|paid")
+_NAME_OF = regex.compile(
+    r"(?i)name(?P<several>s)? of (?:the )?(?P<of>.+)|(?P<of>.+?)(?:['’]s?)? name(?P<several>s)?"
+)
 _SELF_NAME = re.compile(r"\b[Tt]his\s+(?:[A-Z][\w-]+\s+){0,3}([A-Z][a-z]+)\b")
 # A capitalised word before "of" is part of a name, as in "Bank of Ireland".
 _RESTATED = re.compile(r"\b(?:([a-z]+|[A-Z]+)\s+(?:of|OF)\s|(\w+)\s?[:：])\s*(?=\S)")
@@ -65,17 +71,14 @@ _NAME = re.compile(
 
 # How to ask for a type of value, and the nouns that suggest that type. The first match counts.
 _OPENINGS = {
-    "date": (
-        "When",
-        r"date|year|time|day|deadline|birthday|start|end|expiry|\w\w+[^e]ed|born|built",
-    ),
-    "duration": ("How long", r"duration|length|period|term"),
-    "money": ("How much", r"price|cost|total|amount|fee|rent|salary"),
-    "place": ("Where", r"\w*place|location|address|headquarters"),
+    "date": ("When", r"(?:date|year|time|day|deadline|birthday|start|end|expiry)s?"),
+    "duration": ("How long", r"duration|length|periods?|term"),
+    "money": ("How much", r"(?:price|cost|total|amount|fee|rent|salary)s?"),
+    "place": ("Where", r"(?:\w*place|location|address|headquarters|venue|jurisdiction)s?"),
     "person": (
         "Who",
-        r"(?!number)\w\w+(?:[eo]r|ant|[^m]ent|ee|ist|ian|m[ae]n|lord|[ao]r(?:y|ies))"
-        r"|part(?:y|ies)|people|person|spouse|wife|husband|children|c[eft]o",
+        r"(?!number)\w\w+(?:[eo]r|ant|[^m]ent|ee|ist|ian|m[ae]n|lord|[ao]r(?:y|ies))s?"
+        r"|part(?:y|ies)|people|persons?|spouse|wife|husband|children|c[eft]o",
     ),
 }
 _CHINESE_ENDINGS = {
@@ -125,14 +128,33 @@ def _tidy(question: str) -> str:
 
 def _english(topic: str, kind: str | None, text: str) -> list[str]:
     topic, owner = _about_document(topic.removeprefix("the "), text)
-    noun = _MODIFIER.split(topic)[0].split()[-1].lower()
+    if (named := _NAME_OF.fullmatch(topic)) and _kind_of(_head(named["of"])[0]) == "person":
+        topic = named["of"]
+        if named["several"] and not _PLURAL.search(topic):
+            topic = re.sub("y$", "ie", topic) + "s"
+    noun, event = _head(topic)
+    plural = bool(_PLURAL.search(noun))
     if kind not in _OPENINGS:
-        kinds = (k for k, (_, nouns) in _OPENINGS.items() if re.fullmatch(f"(?:{nouns})s?", noun))
-        kind = next(kinds, None)
+        kind = _kind_of(noun) or ("date" if event and not (plural or owner) else None)
     phrase = topic if _DETERMINED.match(topic) else f"the {topic}"
-    phrase = f"{'are' if _PLURAL.search(noun) else 'is'} {phrase}"
-    openings = [_OPENINGS[kind][0], "What"] if kind else ["What"]
-    return [f"{opening} {phrase}{owner}?" for opening in openings]
+    verb = "are" if plural else "is"
+    forms = [f"What {verb} {phrase}{owner}?"]
+    if kind:
+        forms.insert(0, f"{_OPENINGS[kind][0]} {verb} {phrase}{owner}?")
+    elif owner and (doing := re.fullmatch(r"(\w{3,}ing) ([\w ]+)", topic)):
+        forms.insert(0, f"Which {doing[2]} {verb} {doing[1]}{owner.removeprefix(' of')}?")
+    # With an owner, "What" finds something even where the text has no value of the type.
+    return forms[:1] if owner and kind in ("date", "duration", "money") else forms
+
+
+def _head(topic: str) -> tuple[str, bool]:
+    """The main noun of some keywords, and whether a participle follows, as in "church built"."""
+    *before, last = _MODIFIER.split(topic)[0].lower().split()
+    return (before[-1], True) if before and _PARTICIPLE.fullmatch(last) else (last, False)
+
+
+def _kind_of(noun: str) -> str | None:
+    return next((k for k, (_, nouns) in _OPENINGS.items() if re.fullmatch(nouns, noun)), None)
 
 
 def _about_document(topic: str, text: str) -> tuple[str, str]:
