@@ -14,7 +14,7 @@ from spanread.text.questions import asks_for_all, only_repeats, value_in, wordin
 Answering = Callable[[Query], ReadingTask[Prediction]]
 
 # After an answer with this score, no other wording is tried.
-_SURE = 0.9
+_SURE = 0.8
 
 
 def answer_as_meant(answer: Answering, query: Query) -> ReadingTask[Prediction]:
