@@ -111,7 +111,8 @@ class Skim:
         # The fewer layers are left, the less the rest of the text misses what is dropped.
         stay = worth >= min(self._token_threshold * depth / (depth - layer), worth.max())
         self._sizes, self._sentences = sizes[stay], self._sentences[stay]
-        self._words = self._words[kept := stay.repeat(sizes)]
+        kept: np.ndarray = stay.repeat(sizes)
+        self._words = self._words[kept]
         return kept
 
 
