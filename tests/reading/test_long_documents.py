@@ -14,6 +14,7 @@ from spanread import Document, Example, ModelError, Reader
 from spanread.models.hub import ENGLISH_MODEL, RERANKER_MODEL, locate
 from spanread.reading import reranker
 from spanread.reading.ranking import coverage_of
+from spanread.text.passages import passages_of
 from spanread.text.tokens import Tokenizer
 
 CLAUSES = [
@@ -135,11 +136,51 @@ def test_an_amendment_comes_first_and_the_original_is_shown(default_reader, exac
             "The rent for unit A is $100. The rent for unit B is $200.",
             1,
         ),
+        ("When is the talk?", "The talk is on 4 March. Sorry for the delay, I left on 2 May.", 1),
+        ("When is the talk?", "The talk is on 4 March. Sorry for the mix-up, it is on 2 May.", 2),
         ("How long is the notice?", "The notice is thirty (30) days. The notice is 30 days.", 1),
     ],
 )
 def test_only_answers_that_conflict_are_rivals(default_reader, question, text, answers):
     assert [one.rival for one in default_reader.ask(question, text)] == [answers > 1] * answers
+
+
+LEASE = (
+    "RESIDENTIAL LEASE\n\nThis Lease is made on 3 May 2021 between Harbor Homes LLC (the Landlord) "
+    "and Maria Lopez (the Tenant) for the premises at 14 Elm Street, Dayton.\n\n"
+    "1. Term. The term of this Lease ends on 30 April 2022.\n\n"
+    "2. Rent. The Tenant shall pay a monthly rent of $2,300, due on the first of each month.\n\n"
+    "3. Deposit. The Tenant shall pay a security deposit of $3,000.\n\n"
+)
+
+
+@pytest.mark.parametrize(
+    "amendment",
+    [
+        "The monthly rent is hereby increased from $2,300 to $2,500.",
+        "From 1 January 2022 the monthly rent shall increase to $2,500.",
+        "Amendment No. 2\n\nThe parties have met and talked.\n\nThey wish to go on as before, "
+        "except as follows.\n\nThe Tenant shall pay a monthly rent of $2,500.",
+    ],
+)
+def test_an_amendment_leads_however_it_is_worded(default_reader, amendment):
+    lease = f"{LEASE}{clauses(14)}\n\n{amendment}"
+    assert texts(default_reader.ask("What is the monthly rent?", lease)) == ["$2,500", "$2,300"]
+    assert texts(default_reader.ask("How much is the security deposit?", lease)) == ["$3,000"]
+
+
+def test_the_questions_own_words_are_no_rival(default_reader):
+    lease = f"{LEASE}FIRST AMENDMENT\n\nThe rent is amended to $2,500.\n\n{clauses(14)}"
+    assert texts(default_reader.ask("Who is the tenant?", lease)) == ["Maria Lopez"]
+
+
+@pytest.mark.parametrize("before", range(1, 9))
+def test_no_passage_ends_with_a_heading(before):
+    text = " ".join((CLAUSES * 2)[:before]) + f"\n\n9. Maker\n\nAquaflo Pumps Ltd\n\n{clauses(3)}"
+    tokens = Tokenizer(tiny.backend("wordpiece"))(text)
+    passages = [tokens.shown_text(range(*one)) for one in passages_of(tokens).bounds]
+    assert len(passages) > 1
+    assert not any(one.endswith(("Maker", "Ltd")) for one in passages)
 
 
 def test_the_default_score_is_calibrated_and_other_scores_are_the_models_own(default_reader):

@@ -20,6 +20,7 @@ BODY = "The tenant shall keep the premises clean and in good repair at all times
         ("第三条 付款方式\n乙方应于每月五日前支付租金。", ["第三条 付款方式"]),
         ("二、违约责任：乙方逾期付款的，应支付违约金。", ["二、违约责任"]),
         ("第三条 乙方应于每月五日前支付租金。\n第四条 甲方负责维修。", []),
+        (f"Amendment No. 2\n\n{BODY}", ["Amendment No. 2"]),
         ("Jane Doe", []),
         (f"The count was\n7.\n{BODY}", []),
         (f"St. Louis is a city. John F. Kennedy went there.\n{BODY}", []),

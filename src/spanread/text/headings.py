@@ -27,7 +27,7 @@ _AT_LINE_START = re.compile(
     rf"""[\n\f] [^\S\n\f]*+ (?![a-z]) (?: (?P<run_in> {_RUN_IN} )
     | (?P<line> (?=.{{0,12}}[^\W\d]{{2}}) (?P<number>{_NUMBER})
             (?:[{_UPPER}{_HAN}] [^\n\f\t|.,:;!?，。：；！？]{{0,60}}+)?
-        | {_TITLE} (?:\ \d[\d.]*+)? ) :? (?=[^\S\n\f]*+[\n\f]) )""",
+        | {_TITLE} (?:(?:(?<=\ N[Oo])\.)?\ \d[\d.]*+)? ) :? (?=[^\S\n\f]*+[\n\f]) )""",
     re.VERBOSE,
 )
 _AFTER_SENTENCE = re.compile(rf"\.\ (?=\d\d?\.) (?<=[a-z]{{3}}\.\ ) ({_RUN_IN})", re.VERBOSE)

@@ -86,8 +86,10 @@ def passages_of(tokens: Tokens, known_headings: Sequence[Span] = ()) -> Passages
         # A heading's sentence may open with a mark, as in Markdown.
         opens = (edges[bisect_right(edges, start) - 1] for start in starts)
         starts = [a if b - a <= _MARK else b for a, b in zip(opens, starts, strict=True)]
+        # A heading stays with what follows it, even if that looks like another heading.
+        cuts = {*edges, *starts} - {run.stop for run in headings} | {len(tokens)}
         rows = []
-        for start, stop in _groups(sorted({*edges, *starts}), set(starts)):
+        for start, stop in _groups(sorted(cuts), set(starts)):
             above = bisect_right(starts, start)
             for part in windows(stop - start, _LONGEST, OVERLAP):
                 first, last = start + part.start, start + part.stop

@@ -6,6 +6,7 @@ something, is judged apart from it.
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -17,7 +18,7 @@ from spanread.models.settings import Settings
 from spanread.reading.batching import ReadingTask
 from spanread.text.inputs import Window
 from spanread.text.lexical import content_words, stems
-from spanread.text.passages import sentence_edges
+from spanread.text.passages import heading_tokens, sentence_edges
 from spanread.text.scripts import WORD
 from spanread.text.values import ValueType
 
@@ -33,11 +34,15 @@ _NEARBY, _SHORT_SENTENCE = 6, 60
 _REVISION = re.compile(
     r"""\b(?:amend(?:ed|ment|s)|addendum|correction|corrected|erratum|supersede[sd]|rescheduled
     |(?:changed|moved|revised|extended|increased|reduced|postponed)\ (?:from|to|until)
-    |is\ (?:now|deleted|replaced)|I\ meant|my\ mistake|typo|sorry|apologies
+    |(?:pushed\ back|brought\ forward|shall\ (?:in|de)crease)\ (?:from|to|until)|rider\ \w
+    |is\ (?:now|deleted|replaced)|shall\ now|I\ meant|my\ mistake|typo
+    |(?:sorry|apologies)(?!\ (?:for|about|to)\ (?!\w+\ (?:confusion|error|mistake|mix)))
     |actually(?=,)|update(?=:))\b
     | 更正|修改|修订|变更|改为|改到|调整为|补充协议""",
     re.VERBOSE | re.IGNORECASE,
 )
+# A revision may quote the old value, as in "from $2,300 to $2,500".
+_OLD_VALUE = r"""(?<=from\s){0}(?=(?:\s\w+){{0,2}}\sto\s)|{0}(?=["”]?\sis\s(?:deleted|replaced))"""
 _VALUE_TYPES = [ValueType(kind) for kind in ("date", "duration", "money", "number")]
 
 
@@ -51,10 +56,16 @@ class _Sentence(NamedTuple):
     window: Window
     tokens: range
     words: str
-    # The stems of the question that it or its heading has.
+    # The stems of the question that it or its window's heading has.
     matched: set[str]
-    # Whether it or the sentence before it, or its heading, speaks of a revision.
+    # Whether it or the sentence before it speaks of a revision.
     revised: bool
+    heading: str
+
+    def revises(self, other: "_Sentence") -> bool:
+        """A heading such as "Amendment" counts only against sentences outside its section."""
+        apart = self.heading != other.heading
+        return self.revised or (apart and bool(_REVISION.search(self.heading)))
 
 
 def find_rival(
@@ -77,6 +88,7 @@ def find_rival(
     if own is None:
         return None
     following = sorted(one.start for one in sentences if one.start > own.tokens.start)[:_NEARBY]
+    topic = stems(filter(str.isalpha, content_words(own.heading)))
 
     def is_suspect(one: _Sentence) -> bool:
         if one.tokens.start <= place[-1] and place[0] < one.tokens.stop:
@@ -84,11 +96,12 @@ def find_rival(
         if _kind(answer) and not _kind(one.words):
             return False
         share = len(one.matched & asked) / max(1, len(asked))
-        if one.revised and one.window is own.window and one.tokens.start in following:
+        if one.revises(own) and one.window is own.window and one.tokens.start in following:
             return True
-        if one.revised or own.revised:
-            return share >= _SHARE_IF_REVISED and one.matched >= names & own.matched
         ours, theirs = stems(content_words(own.words)), stems(content_words(one.words))
+        if one.revises(own) or own.revises(one):
+            related = share >= _SHARE_IF_REVISED or bool(topic and topic <= theirs)
+            return related and one.matched >= names & own.matched
         restates = len(ours & theirs) >= _SAME_WORDS * len(ours | theirs)
         return restates and share >= _SHARE and one.matched >= names | own.matched
 
@@ -101,16 +114,17 @@ def find_rival(
         window = replace(
             one.window, stretch=range(start, stop), cut=(False, False), prior=0.0, weight=1.0
         )
-        logits = yield from read_without(window, [place], int8)
+        logits = yield from read_without(window, [place, *_old_values(one, answer)], int8)
         outside = [range(start, one.tokens.start), range(one.tokens.stop, stop)]
         second = search.anew(outside)
         second.add(window, logits)
         found = second.best()
         if not found or found.margin < needed:
             continue
-        if _conflict(answer, tokens.text[found.start : found.end]):
+        words = tokens.text[found.start : found.end]
+        if _conflict(answer, words) and not stems(content_words(words)) <= asked:
             later = one.tokens.start > own.tokens.start
-            return Rival(found, one.revised and (later or not own.revised))
+            return Rival(found, one.revises(own) and (later or not own.revises(one)))
     return None
 
 
@@ -136,14 +150,23 @@ def _sentences(window: Window, asked: set[str]) -> Iterator[_Sentence]:
         return
     edges, shown = sentence_edges(window.tokens), window.tokens.shown_text
     inner = edges[(edges > stretch.start) & (edges < stretch.stop)].tolist()
-    heading, lead = shown(window.heading), ""
+    headings, lead = heading_tokens(window.tokens, ()), ""
     for start, stop in pairwise([stretch.start, *inner, stretch.stop]):
         words = shown(range(start, stop))
-        matched = asked & stems(WORD.findall(f"{heading} {words}"))
-        revised = bool(_REVISION.search(f"{heading} {lead} {words}"))
-        yield _Sentence(window, range(start, stop), words, matched, revised)
+        above = bisect_left(headings, stop, key=lambda run: run.start)
+        heading = shown(headings[above - 1]) if above else ""
+        matched = asked & stems(WORD.findall(f"{shown(window.heading)} {words}"))
+        revised = bool(_REVISION.search(f"{lead} {words}"))
+        yield _Sentence(window, range(start, stop), words, matched, revised, heading)
         # A short sentence that says nothing else, such as "Correction.", belongs to the next.
         lead = words if len(words) < _SHORT_SENTENCE and not matched else ""
+
+
+def _old_values(one: _Sentence, answer: str) -> list[range]:
+    """The tokens with which a revision quotes the answer that it replaces."""
+    tokens, old = one.window.tokens, re.compile(_OLD_VALUE.format(re.escape(answer)))
+    found = old.finditer(tokens.text, *tokens.characters(one.tokens[0], one.tokens[-1]))
+    return [tokens.covering(*value.span()) for value in found if one.revised]
 
 
 def _kind(words: str) -> ValueType | None:
