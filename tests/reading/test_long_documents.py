@@ -169,6 +169,15 @@ def test_an_amendment_leads_however_it_is_worded(default_reader, amendment):
     assert texts(default_reader.ask("How much is the security deposit?", lease)) == ["$3,000"]
 
 
+def test_a_party_is_asked_about_by_its_role_if_its_name_finds_nothing(default_reader):
+    other = LEASE.replace("Maria Lopez", "John Park").replace("2,300", "1,150")
+    leases = [Document(text + clauses(8), f"{n}.txt") for n, text in enumerate([LEASE, other])]
+    folder = [*leases, Document("The tenant next door pays a rent of $700.", "note.txt")]
+    [rent] = default_reader.ask("How much rent does John Park pay?", folder)
+    assert (rent.text, rent.document) == ("$1,150", "1.txt")
+    assert not default_reader.ask("How much rent does Peter Brown pay?", leases)
+
+
 def test_the_questions_own_words_are_no_rival(default_reader):
     lease = f"{LEASE}FIRST AMENDMENT\n\nThe rent is amended to $2,500.\n\n{clauses(14)}"
     assert texts(default_reader.ask("Who is the tenant?", lease)) == ["Maria Lopez"]

@@ -8,6 +8,8 @@ from spanread.reading.catalogue import Selection, select
 from spanread.reading.options import ReadOptions
 from spanread.reading.typed import Read
 from spanread.records import BadRecord, Document, Example, Prediction
+from spanread.text.lexical import content_words
+from spanread.text.names import with_roles
 
 Record = Example | BadRecord
 
@@ -30,6 +32,10 @@ def read_selected(
             yield next(predictions)
         else:
             found = next(predictions) if chosen.positions else Prediction(record.id, [], 0.0)
+            unanswered = general and not (found.answers or found.error)
+            if unanswered and (by_role := _by_role(record, chosen)):
+                [second] = read([_narrowed(record, by_role)], options)
+                found = replace(found, answers=second.answers)
             yield _widened(found, record.sources, chosen.positions)
     yield from predictions  # None are left, but the reader may have to clean up.
 
@@ -45,6 +51,17 @@ def _selection(record: Record, options: ReadOptions, general: bool) -> Selection
     chosen = select(record.question, documents)
     must_answer = options.always_answer or record.choices or lone_text
     return None if chosen and not chosen.positions and must_answer else chosen
+
+
+def _by_role(record: Example, chosen: Selection) -> Selection | None:
+    """The question for the contracts that call a party in it by a role, as they do in clauses."""
+    documents = record.sources
+    forms = {at: with_roles(chosen.question, documents[at].text) for at in chosen.positions}
+    question = next((form for form in forms.values() if form != chosen.question), "")
+    # "Who is the Tenant?" is no way to ask "Who is Mina Okafor?".
+    if len(content_words(question)) < 2:
+        return None
+    return Selection([at for at in forms if forms[at] == question], question)
 
 
 def _narrowed(record: Record, chosen: Selection | None) -> Record:

@@ -89,6 +89,12 @@ _LABELLED_PARTY = regex.compile(
     | (?:合同|协议)[由系是](\w+?)[与和](\w+?)(?:[于在就]|签|订)""",
     regex.VERBOSE | regex.MULTILINE,
 )
+_PARTY_IN_ROLE = regex.compile(
+    rf"""(?i:\b(?:between|and)\b[\s:,]*(?:the\s+)?) (?P<name>{NAME}) (?:(?!\band\b)[^()]){{0,150}}+
+        \( [^()]{{0,40}}? \b(?P<role>{ROLE}) ["”'’]? \)
+    | ^[^\w\n]*(?P<role>{ROLE})\W{{0,2}}:[\s*]*(?P<name>{NAME})""",
+    regex.VERBOSE | regex.MULTILINE,
+)
 _TITLE_LINE = regex.compile(
     rf"(?im)^[#\s]*[^\W\d][^\n.。第]{{0,80}}(?<!entire )"
     rf"(?:\b(?:{CONTRACT}|{WRITING})|合同|协议)书?[\d #-]*\s*$"
@@ -127,6 +133,18 @@ def identify(text: str, title: str = "") -> Identity:
     names = [*titles, *parties, *(name for part in opening for name in _NAMES.findall(part))]
     known, signed = _folded(titles), "|".join(_folded(parties))
     return Identity(known, "|".join(_folded(names)), signed, bool(signed or title_line))
+
+
+def with_roles(question: str, text: str) -> str:
+    """The question with each party called what the contract calls it, such as "the Tenant"."""
+    for party in _PARTY_IN_ROLE.finditer(text, 0, _PREAMBLE_REACH):
+        if words := fold(party["name"]).split():
+            name = r"s?\W+(?:(?:of|the)\s+)*".join(words)
+            pattern = (
+                rf"(?ix) \b(?:(?:the|mrs?|ms|dr)\.?\s+)? {name} s?\b (?:,?\s+{LEGAL_FORM}\.?)?"
+            )
+            question = regex.sub(pattern, f"the {party['role'].title()}", question)
+    return question
 
 
 def _folded(names: list[str]) -> tuple[str, ...]:
