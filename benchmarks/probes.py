@@ -20,8 +20,8 @@ from spanread.models.probes import SHIPPED_PROBES, Probes
 from spanread.skimming import fitting as probes
 from spanread.skimming.tuning import TrialRunner
 
-# At these prices the models change about as many of their answers on stories.
-PRICE, OTHER_PRICES = 3.5e-4, {"distilbert-base-cased-distilled-squad": 1.75e-4}
+# At these pruning thresholds the models change about as many of their answers on stories.
+THRESHOLD, OTHER_THRESHOLDS = 3.5e-4, {"distilbert-base-cased-distilled-squad": 1.75e-4}
 
 # These two sets have no questions of their own. Ours share few words with the text, on purpose.
 PAPER_QUESTIONS = """Which dataset is used?|What do the authors propose?|How is it evaluated?
@@ -85,15 +85,15 @@ def main():
             judge = TrialRunner(reader, examples)
             print(name, len(examples), judge.baseline, sep="  ")
             for factor, int8 in (1, True), (1, False), (3, False):
-                price = factor * folder.probes.price
-                print(judge.trial(replace(folder.probes, price=price), int8))
+                threshold = factor * folder.probes.pruning_threshold
+                print(judge.trial(replace(folder.probes, pruning_threshold=threshold), int8))
         return
     windows = probes.sample_windows(reader, fitting_examples(arguments.data, rng), seed=0)
     fitted = probes.fit(probes.record(reader, windows, int8=True))
     size = (folder.path / "model.safetensors").stat().st_size
     name = Path(arguments.model).name
     path = SHIPPED_PROBES / f"{name}-{size}.npz"
-    Probes(fitted, OTHER_PRICES.get(name, PRICE), folder.weights_sha256).save(path)
+    Probes(fitted, OTHER_THRESHOLDS.get(name, THRESHOLD), folder.weights_sha256).save(path)
     print(f"Wrote {path}")
 
 

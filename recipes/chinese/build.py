@@ -57,7 +57,7 @@ def install(tuned: Path, held: list[spanread.Example]) -> None:
     trials = json.loads((tuned / stored.TUNING_FILE).read_bytes())["trials"]
     threshold = max(t["price"] for t in trials if t["int8"] and t["expected_loss"] <= MAX_LOSS)
     size = (tuned / stored.ADAPTER_WEIGHTS_FILE).stat().st_size
-    probes = replace(Probes.load(tuned / stored.PROBES_FILE), price=threshold)
+    probes = replace(Probes.load(tuned / stored.PROBES_FILE), pruning_threshold=threshold)
     probes.save(SHIPPED_PROBES / f"chinese-{size}.npz")
     folder.copy(FILES, target)
     (Provenance.of(tuned) | Provenance(scored=hashes(held))).write(target)

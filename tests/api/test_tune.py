@@ -49,8 +49,10 @@ def counted(monkeypatch):
     now, run = [0.0], speed.answers_of
 
     def answers_of(reader, examples):
-        price = reader.skimmer.probes.price if getattr(reader, "skimmer", None) else 0
-        now[0] += 1 / (1 + reader.int8) / (1 + price**0.1)
+        threshold = (
+            reader.skimmer.probes.pruning_threshold if getattr(reader, "skimmer", None) else 0
+        )
+        now[0] += 1 / (1 + reader.int8) / (1 + threshold**0.1)
         return run(reader, examples)
 
     monkeypatch.setattr(speed, "answers_of", answers_of)
@@ -60,7 +62,7 @@ def counted(monkeypatch):
 def test_without_labels_it_learns_to_skim_and_keeps_the_answers(tmp_path, model):
     tuned = spanread.tune(long_rows(1), tmp_path / "fast", model=model)
     assert tuned.chosen is max((t for t in tuned.trials if t.within(0.5)), key=lambda t: t.speed_up)
-    assert tuned.chosen.price and tuned.chosen.int8 and tuned.chosen.f1 is None
+    assert tuned.chosen.pruning_threshold and tuned.chosen.int8 and tuned.chosen.f1 is None
     reader, shares = Reader.load(tuned, runtime="onnx"), []
     run = reader.runtime.run
     reader.runtime.run = lambda b: [shares.append(np.isfinite(r).mean()) or r for r in run(b)]
@@ -82,7 +84,9 @@ def test_int8_is_used_only_on_the_processor_it_was_measured_on(tmp_path, model):
 
 
 def test_a_shortcut_that_loses_too_much_is_not_taken(tmp_path, model, monkeypatch):
-    monkeypatch.setattr(speed.Trial, "within", lambda trial, limit: not (trial.price or trial.int8))
+    monkeypatch.setattr(
+        speed.Trial, "within", lambda trial, limit: not (trial.pruning_threshold or trial.int8)
+    )
     reader = Reader.load(spanread.tune(long_rows(1), tmp_path / "fast", model=model))
     assert (reader.skimmer, reader.int8) == (None, False)
 
@@ -250,7 +254,7 @@ def test_questions_of_no_tokens_teach_the_probes_nothing(tmp_path, model):
     rows = long_rows(1)
     rows += [row | {"question": "\u200b"} for row in rows[::4]]
     tuned = spanread.tune(rows, tmp_path / "fast", model=model)
-    assert tuned.chosen.price and tuned.chosen.refitted
+    assert tuned.chosen.pruning_threshold and tuned.chosen.refitted
 
 
 def test_a_question_too_long_to_learn_from_is_named(model):

@@ -34,5 +34,10 @@ def write_new(output: str | os.PathLike[str], record: str, fill: Callable[[Path]
             raise DataError(f"{path} exists already. Give -o a new folder.")
         with staging(path) as scratch:
             result = fill(scratch)
-            write_json(scratch / record, {k: v for k, v in asdict(result).items() if k != "path"})
+            stored = asdict(result, dict_factory=_with_stored_names)
+            write_json(scratch / record, {k: v for k, v in stored.items() if k != "path"})
     return replace(result, path=path)
+
+
+def _with_stored_names(fields: list[tuple[str, object]]) -> dict[str, object]:
+    return {"price" if name == "pruning_threshold" else name: value for name, value in fields}

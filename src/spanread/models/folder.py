@@ -196,7 +196,7 @@ class ModelFolder:
         size = weights.stat().st_size
         for path in [self.path / PROBES_FILE, *SHIPPED_PROBES.glob(f"*-{size}.npz")]:
             if path.exists() and (found := Probes.load(path)).weights_sha256 == self.weights_sha256:
-                return found if found.price else None
+                return found if found.pruning_threshold else None
         return None
 
     @property

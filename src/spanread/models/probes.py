@@ -33,11 +33,12 @@ class Probe:
 class Probes:
     """The probes of one set of weights, by how many layers come before each.
 
-    A clause is pruned when its probability of holding the answer, for each token, is below `price`.
+    A clause is pruned when its probability of holding the answer, for each token, is below the
+    `pruning_threshold`.
     """
 
     layers: dict[int, Probe]
-    price: float
+    pruning_threshold: float
     weights_sha256: str
 
     def save(self, path: Path) -> None:
@@ -46,7 +47,8 @@ class Probes:
             for name, value in vars(probe).items():
                 kind = np.float16 if value.size > 1000 else np.float32
                 arrays[f"{layer}.{_STORED_NAMES.get(name, name)}"] = value.astype(kind)
-        arrays |= {"format": FORMAT_VERSION, "price": self.price, "weights": self.weights_sha256}
+        arrays |= {"format": FORMAT_VERSION, "price": self.pruning_threshold}
+        arrays |= {"weights": self.weights_sha256}
         with path.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 

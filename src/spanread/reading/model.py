@@ -53,8 +53,9 @@ class ModelReader(BaseReader):
     def __init__(self, folder: ModelFolder, runtime: Runtime, options: ReadOptions) -> None:
         self.folder, self.runtime, self.options = folder, runtime, options
         self.settings = folder.settings
-        # Whether the model may run in int8, unless the options are `exact`.
-        self.int8 = folder.int8
+        # Whether the model may run in int8, unless the options are `exact`. On an accelerator the
+        # torch runtime takes this as leave to use float16, which it checks for itself.
+        self.int8 = runtime.name == "torch" or folder.int8
         # The key ends in the headings, since passages depend on them and are kept with the tokens.
         self._tokens = LRUCache[tuple[str, tuple[Span, ...], bool, tuple[Span, ...]], Tokens](
             lambda key: folder.tokenizer(*key[:3]),

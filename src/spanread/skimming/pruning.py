@@ -59,8 +59,8 @@ def _compile(one: Probe, folder: ModelFolder) -> Session:
 
 def _check(probes: Probes, folder: ModelFolder) -> None:
     """Raise ValueError at damage, which would otherwise crash a reading or drop its answer."""
-    if not 0 < probes.price < 1 / _WINDOW_FACTOR:
-        raise ValueError(f"its pruning threshold is {probes.price}")
+    if not 0 < probes.pruning_threshold < 1 / _WINDOW_FACTOR:
+        raise ValueError(f"its pruning threshold is {probes.pruning_threshold}")
     for layer, one in probes.layers.items():
         wanted = probe.shapes(folder.width, feature_count(folder.heads) if one.features.size else 0)
         for (name, array), shape in zip(vars(one).items(), wanted, strict=True):
@@ -80,7 +80,7 @@ class Skim:
         self._sizes, self._sentences = runs.sizes, clauses[runs.starts, 1] - clauses[0, 1]
         # The latest probe's log-odds that the window holds an answer.
         self.odds = 0.0
-        self._threshold = skimmer.probes.price * (_INT8_DISCOUNT if inputs.int8 else 1)
+        self._threshold = skimmer.probes.pruning_threshold * (_INT8_DISCOUNT if inputs.int8 else 1)
         self._token_threshold = self._threshold * min(1, _PAID_TOKENS / len(clauses))
 
     def __call__(self, layer: int, states: States) -> np.ndarray | None:

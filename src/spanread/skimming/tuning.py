@@ -33,10 +33,10 @@ class Trial:
     """One way of reading, measured on held-back examples.
 
     Losses are in points of F1, which for `choice` stands for accuracy. `expected_loss` needs no
-    labels; `f1` and `loss` are None without them. `price` is the pruning threshold, or 0.
+    labels; `f1` and `loss` are None without them. Without skimming, `pruning_threshold` is 0.
     """
 
-    price: float
+    pruning_threshold: float
     int8: bool
     speed_up: float
     agreement: float
@@ -100,7 +100,9 @@ class TrialRunner:
         self.baseline = self._compare(0.0, False, answers, self._seconds)
 
     def trial(self, probes: Probes | None, int8: bool) -> Trial:
-        return self._compare(probes.price if probes else 0.0, int8, *self._timed(probes, int8))
+        return self._compare(
+            probes.pruning_threshold if probes else 0.0, int8, *self._timed(probes, int8)
+        )
 
     def _timed(self, probes: Probes | None, int8: bool) -> tuple[list[list[Answer]], float]:
         folder, options = self._reader.folder, self._reader.options
@@ -156,13 +158,13 @@ def fastest(
             if own:
                 trials.append(runner.trial(own, int8))
             for threshold in [t for t, least in PRUNING_THRESHOLDS.items() if len(held) >= least]:
-                trial = runner.trial(replace(probes, price=threshold), int8)
+                trial = runner.trial(replace(probes, pruning_threshold=threshold), int8)
                 trials.append(replace(trial, refitted=True))
                 if trial.expected_loss > max_loss:
                     break
     chosen = max(filter(good, trials), key=lambda trial: trial.speed_up, default=runner.baseline)
     kept = own if own and not chosen.refitted else probes
-    return chosen, trials, kept and replace(kept, price=chosen.price)
+    return chosen, trials, kept and replace(kept, pruning_threshold=chosen.pruning_threshold)
 
 
 def _fit_probes(reader: SkimmingReader, learn: list[Example], int8: bool, seed: int) -> Probes:

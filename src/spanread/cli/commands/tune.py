@@ -55,8 +55,8 @@ def command(data: tuple[Path, ...], output: Path, **options: Any) -> None:
 
 
 def _row(trial: "Trial") -> str:
-    skimming = f"skim at {trial.price:g}" if trial.refitted else "its own probes"
-    name = f"{skimming}, " * bool(trial.price) + ("int8" if trial.int8 else "float32")
+    skimming = f"skim at {trial.pruning_threshold:g}" if trial.refitted else "its own probes"
+    name = f"{skimming}, " * bool(trial.pruning_threshold) + ("int8" if trial.int8 else "float32")
     f1 = "-" if trial.f1 is None else f"{trial.f1:.2f}"
     figures = f"{trial.speed_up:>6.2f}x{trial.agreement:>11.2f}{trial.expected_loss:>15.2f}"
     return f"  {name:<26}{figures}{f1:>8}"
