@@ -108,8 +108,8 @@ def f1_of(example: Example, answers: list[Answer]) -> float:
     kind, given = ValueType.parse(example.meta["type"]), answers[0].text
     values = [answer.text for answer in example.answers]
     if kind.parsed:
-        wanted = {kind.key(kind.value(value, day_first=False) or value) for value in values}
-        return float(kind.key(kind.value(given, day_first=False) or given) in wanted)
+        stated, *wanted = (kind.value(words, day_first=False) for words in [given, *values])
+        return float(any(stated and value and kind.same(stated, value) for value in wanted))
     brief = len(letters(given)) < 2 * sum(len(letters(value)) for value in values) + 60
     return float(brief and any(letters(value) in letters(given) for value in values))
 
