@@ -5,6 +5,7 @@ import tiny
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spanread.models.settings import Settings
 from spanread.reading.catalogue import select
 from spanread.reading.options import ReadOptions
 from spanread.reading.selection import read_selected
@@ -209,7 +210,9 @@ def test_read_and_unread_cover_all_the_documents_and_order_is_kept():
 
     questions = ["Who signed the Zeta lease?", "Who signed the Okafor lease?", "Who signed?"]
     examples = [Example(id=q, question=q, documents=documents) for q in questions]
-    absent, named, plain, bad = read_selected(read, [*examples, BadRecord("b", "")], ReadOptions())
+    absent, named, plain, bad = read_selected(
+        read, [*examples, BadRecord("b", "")], ReadOptions(), Settings(general=True)
+    )
     sizes = [len(document.text) for document in documents]
     assert [one.id for one in (absent, named, plain, bad)] == [*questions, "b"]
     assert (absent.read, absent.unread) == (0, tuple((at, 0, n) for at, n in enumerate(sizes)))
@@ -244,5 +247,5 @@ def test_one_long_text_is_asked_without_its_names_and_a_field_as_it_is():
     def read(records, options):
         return (Prediction(one.question, [], 1.0) for one in records if one.context == text)
 
-    found = list(read_selected(read, examples, ReadOptions()))
+    found = list(read_selected(read, examples, ReadOptions(), Settings(general=True)))
     assert found == [Prediction(LAW, [], 1.0), Prediction(question, [], 1.0)]

@@ -64,7 +64,7 @@ class BaseReader(ABC):
     ) -> Iterator[Prediction]:
         """`read`, with the steps that all readers share: naming documents, types and citations."""
         typed = partial(read_typed, self.read, settings=self.settings)
-        selected = partial(read_selected, typed, options=options, general=self.settings.general)
+        selected = partial(read_selected, typed, options=options, settings=self.settings)
         return read_cited(selected, records)
 
     def own_threshold(self, example: Example) -> float:

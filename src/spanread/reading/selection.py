@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import tee
 
+from spanread.models.settings import Settings
 from spanread.reading.catalogue import Selection, select
 from spanread.reading.options import ReadOptions
 from spanread.reading.typed import Read
@@ -18,13 +19,15 @@ _SHORT = 1500
 
 
 def read_selected(
-    read: Read, records: Iterable[Record], options: ReadOptions, general: bool = True
+    read: Read, records: Iterable[Record], options: ReadOptions, settings: Settings
 ) -> Iterator[Prediction]:
     """The predictions of `read`. A question that names an absent document is not read at all.
 
     A reader that is not `general` is asked about a plain `context` in the user's own words.
     """
-    plans, again = tee((record, _selection(record, options, general)) for record in records)
+    plans, again = tee(
+        (record, _selection(record, options, settings.general)) for record in records
+    )
     asked = (_narrowed(one, chosen) for one, chosen in plans if not chosen or chosen.positions)
     predictions = read(asked, options)
     for record, chosen in again:
@@ -32,12 +35,16 @@ def read_selected(
             yield next(predictions)
         else:
             found = next(predictions) if chosen.positions else Prediction(record.id, [], 0.0)
-            unanswered = general and not (found.answers or found.error)
+            unanswered = settings.general and not found.error and _score(found) < settings.threshold
             if unanswered and (by_role := _by_role(record, chosen)):
                 [second] = read([_narrowed(record, by_role)], options)
-                found = replace(found, answers=second.answers)
+                found = replace(found, answers=max(found, second, key=_score).answers)
             yield _widened(found, record.sources, chosen.positions)
     yield from predictions  # None are left, but the reader may have to clean up.
+
+
+def _score(prediction: Prediction) -> float:
+    return (prediction.answers[0].score or 0) if prediction.answers else -1
 
 
 def _selection(record: Record, options: ReadOptions, general: bool) -> Selection | None:
