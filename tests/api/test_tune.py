@@ -141,7 +141,8 @@ def test_int8_that_is_slow_or_wrong_is_not_kept(tmp_path, trained, head, fault, 
     model, run = trained(head), OnnxRuntime.run
 
     def garbled(runtime, batch):
-        return [-x if one.int8 else x for one, x in zip(batch, run(runtime, batch), strict=True)]
+        found = zip(batch, run(runtime, batch), strict=True)
+        return [np.where(one.int8 & np.isfinite(x), -x, x) for one, x in found]
 
     if fault == "slow":
         monkeypatch.setattr(speed, "perf_counter", count().__next__)

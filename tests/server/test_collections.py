@@ -52,7 +52,7 @@ def folder(tmp_path):
 def test_a_collection_is_loaded_asked_replaced_and_deleted():
     with serving(reader := Searching()) as client:
         made = client.put(NOTES, json=DOCUMENTS)
-        assert (made.status_code, made.json()["documents"], len(reader.asked)) == (201, 2, 1)
+        assert (made.status_code, made.json()["documents"], len(reader.asked)) == (201, 2, 2)
         assert client.get(ALL).json() == [client.get(NOTES).json()] == [made.json()]
         key, tea = client.post(ANSWERS, json=[ASKED, ASKED | {"question": "Tea"}]).json()
         assert key["answers"] == [
