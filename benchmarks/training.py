@@ -154,7 +154,7 @@ def options(data, runs):
     """One pass against a pass for each option, in the same steps, on C3's short passages."""
     train, dev = (
         random.Random(0).sample([e for e in _c3(data, part) if len(e.context) <= 100], count)
-        for part, count in [("train", 600), ("dev", 600)]
+        for part, count in [("train", 400), ("dev", 400)]
     )
     other = None
     for one_pass, batch_tokens in [(False, 2057), (True, 676)]:  # About 8 questions.
