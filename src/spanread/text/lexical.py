@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import count, pairwise
 
 import numpy as np
@@ -43,6 +44,7 @@ class WordIndex:
         return offsets
 
 
+@lru_cache(maxsize=2**16)
 def _stem(word: str) -> str:
     return word.lower().removesuffix("s")[:_STEM_LENGTH]
 

@@ -93,19 +93,21 @@ def find_rival(
     def is_suspect(one: _Sentence) -> bool:
         if one.tokens.start <= place[-1] and place[0] < one.tokens.stop:
             return False
-        if _kind(answer) and not _kind(one.words):
-            return False
         share = len(one.matched & asked) / max(1, len(asked))
         if one.revises(own) and one.window is own.window and one.tokens.start in following:
             return True
+        revision = one.revises(own) or own.revises(one)
+        if not (revision or (share >= _SHARE and one.matched >= names | own.matched)):
+            return False
         ours, theirs = stems(content_words(own.words)), stems(content_words(one.words))
-        if one.revises(own) or own.revises(one):
+        if revision:
             related = share >= _SHARE_IF_REVISED or bool(topic and topic <= theirs)
             return related and one.matched >= names & own.matched
-        restates = len(ours & theirs) >= _SAME_WORDS * len(ours | theirs)
-        return restates and share >= _SHARE and one.matched >= names | own.matched
+        return len(ours & theirs) >= _SAME_WORDS * len(ours | theirs)
 
     suspects = sorted(filter(is_suspect, sentences.values()), key=lambda s: -len(s.matched))
+    # Only a sentence with a value can conflict with a value.
+    suspects = [one for one in suspects if _kind(one.words) or not _kind(answer)]
     for one in suspects[:_MOST_SUSPECTS]:
         # A correction may make sense only after the sentence that it corrects.
         alone = one.matched >= own.matched or one.window is not own.window
