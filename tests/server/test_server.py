@@ -87,7 +87,8 @@ def test_an_llm_is_served():
 
 
 def test_options_come_from_the_example_and_then_the_query(client):
-    rows = [GOOD, GOOD | {"top_k": 3}, GOOD | {"always_answer": False, "threshold": 1}]
+    good = GOOD | {"question": "where is the key?"}
+    rows = [good, good | {"top_k": 3}, good | {"always_answer": False, "threshold": 1}]
     replies = client.post(PATH, json=rows, params={"top_k": 2}).json()
     assert [len(reply["answers"]) for reply in replies] == [2, 3, 0]
 
