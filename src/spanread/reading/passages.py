@@ -30,8 +30,8 @@ _HIGH_MARGIN = 13.0
 # cross-encoder's logit, in BM25, and in BM25 where there is no cross-encoder.
 _PER_LOGIT, _PER_BM25, _PER_BM25_ALONE = 2.0, 1.0, 4.0
 _LARGEST_LOSS = 20.0
-# All passages gain this much for each unit of the best logit, up to the logit of a relevant one.
-_PER_BEST_LOGIT, _RELEVANT, _GAIN = 1.0, 0.0, 3.0
+# All passages gain this much, less the amount by which the best logit is below 0.
+_GAIN = 3.0
 # Margins are more often wrong in a long text than in one paragraph, and count for this share.
 _TRUST = 0.4
 # A rival answer is looked for in passages whose prior is within this of the answer's own.
@@ -192,7 +192,7 @@ class PassageOrder(ReadingOrder):
         gain, loss = 0.0, -_PER_BM25_ALONE * self._bm25[at]
         if self._reranker:
             best = max(self._best_logit, self._logits[at])
-            gain = _GAIN + _PER_BEST_LOGIT * min(0.0, best - _RELEVANT)
+            gain = _GAIN + min(0.0, best)
             loss = _PER_LOGIT * (best - self._logits[at]) - _PER_BM25 * self._bm25[at]
         return gain - _LARGEST_LOSS * math.tanh(loss / _LARGEST_LOSS)
 

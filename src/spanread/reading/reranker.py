@@ -35,8 +35,8 @@ _BATCH = 64
 
 
 class Reranker:
-    def __init__(self, threads: int | None = None, model: str = RERANKER_MODEL) -> None:
-        self._folder = ModelFolder.open(model).replace(Settings(head="relevance"))
+    def __init__(self, threads: int | None = None) -> None:
+        self._folder = ModelFolder.open(RERANKER_MODEL).replace(Settings(head="relevance"))
         self._tokenizer = self._folder.tokenizer.cleaning(False)
         self._int8 = multiplies_bytes()
         self._runtime = OnnxRuntime(self._folder, threads, self._int8, 1)

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 
+from spanread.text.lexical import stems
 from spanread.text.scripts import WORD
 from spanread.text.spans import Span
 from spanread.text.yes_no import is_yes_no
@@ -149,4 +150,4 @@ def may_answer(question: str, heading: str) -> bool:
 
 
 def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:5] for word in WORD.findall(text.lower())}
+    return stems(WORD.findall(text.lower()))
